@@ -1,0 +1,14 @@
+import { findPackageJSON } from 'node:module'
+import { homedir } from 'node:os'
+import { dirname, join, resolve } from 'node:path'
+
+/** The installed package, found the same way from the source tree and from the build. */
+export const packageRoot: string = dirname(findPackageJSON(import.meta.url)!)
+
+export function distPath(...segments: string[]): string {
+  return join(packageRoot, 'dist', ...segments)
+}
+
+export function cordonHome(env: NodeJS.ProcessEnv): string {
+  return resolve(env.CORDON_HOME || join(homedir(), '.cordon'))
+}
