@@ -1,0 +1,8 @@
+export { aCommand, decide, forbids, isRead, readGrantOf, theModel } from './decide.ts'
+export { describeCapability, describeDenial, describePrincipal, inlineYaml, ruleAllowing } from './describe.ts'
+export { grantsOf, limitsFor, maySendSecret, type Grants } from './grants.ts'
+export { canonicalHost, expandHostGroups, formatHost, hostGroups, isPort, parseHostPattern } from './hosts.ts'
+export { defaultLimits, type LimitName, type Limits } from './limits.ts'
+export { canonical, isThirdParty, pathsOf, secretsOf } from './match.ts'
+export { policySchema } from './schema.ts'
+export * from './types.ts'

@@ -1,0 +1,48 @@
+/**
+ * Every limit that Cordon puts on a cell, a runner or a sandbox. Each is well above real use: it is there to stop a
+ * fault or an attack. A policy changes them by these names.
+ */
+export const defaultLimits = {
+  /** CPU time that a cell may use without once going idle. */
+  cellBusyMs: 8_000,
+  cellMemoryMb: 512,
+  /** Resident memory of a runner, with all of its cells. */
+  runnerMemoryMb: 2_048,
+
+  /** A plugin's top-level code and its `apply`. */
+  loadDeadlineMs: 30_000,
+  /** A call that should answer at once: a guard, a listener, a renderer, prompt text. */
+  callDeadlineMs: 30_000,
+  /** A call that does the work itself: a tool, a command, a provider's method. */
+  longCallDeadlineMs: 3_600_000,
+  disposeDeadlineMs: 5_000,
+
+  frameBytes: 32 * 1024 * 1024,
+  frameDepth: 128,
+  messagesPerSecond: 50_000,
+  /** Live handles and registrations of one cell. */
+  handles: 50_000,
+  /** Calls from one cell that have no answer yet. */
+  pendingCalls: 10_000,
+  logLineBytes: 16 * 1024,
+  logBytesPerMinute: 1024 * 1024,
+
+  /** The wait before the first restart. It doubles each time, up to `restartBackoffMaxMs`. */
+  restartBackoffMs: 100,
+  restartBackoffMaxMs: 10_000,
+  /** A plugin that dies this many times within `quarantineWindowMs` is not started again. */
+  quarantineCrashes: 3,
+  quarantineWindowMs: 300_000,
+
+  /** Bodies of one brokered `fetch`. */
+  fetchRequestBytes: 32 * 1024 * 1024,
+  fetchResponseBytes: 256 * 1024 * 1024,
+
+  sandboxMemoryMb: 8_192,
+  /** A backend lowers this to the number of CPUs that its machine has. */
+  sandboxCpus: 8,
+  sandboxProcesses: 4_096,
+}
+
+export type LimitName = keyof typeof defaultLimits
+export type Limits = Readonly<Record<LimitName, number>>

@@ -1,0 +1,29 @@
+# yaml-language-server: $schema=policy.schema.json
+# For code that you do not trust: commands and edits need approval, what is not granted is refused, and no third party
+# may steer the agent or combine reading with network.
+version: 1
+unlisted: deny
+require: [files, network, processes, environment, git, limits]
+rules:
+  - for: [model, command]
+    allow:
+      permissions: [workspace:read, workspace:write, shell]
+  - for: [model, generated]
+    allow:
+      tools: ['*']
+  - ask:
+      tools: [bash, write, edit, str_replace_editor, terminal_open, terminal_send, run_code, cordis_run]
+  - for: [plugin, generated, mcp]
+    deny:
+      permissions:
+        [
+          shell,
+          agents:drive,
+          agents:loop,
+          rewrite,
+          prompt:complete,
+          approvals:answer,
+          sessions:other,
+          services:reserved,
+        ]
+      readWithNetwork: true
