@@ -1,0 +1,35 @@
+// Everything that a cell can name. What is not listed here does not exist for it.
+import { agentEvents, agentObject, agents } from './agents.ts'
+import { approval, approvalEvents } from './approval.ts'
+import { commandLine } from './command-line.ts'
+import { credentials } from './credentials.ts'
+import type { EventContract, Methods, ObjectContract } from './define.ts'
+import { llm, llmEvents } from './llm.ts'
+import { sessionEvents, sessionObject, sessions } from './sessions.ts'
+import { systemPrompt, systemPromptEvents } from './system-prompt.ts'
+import { toolEvents, tools } from './tools.ts'
+
+export const serviceContracts: Record<string, Methods> = {
+  agents,
+  approval,
+  commandLine,
+  credentials,
+  llm,
+  sessions,
+  systemPrompt,
+  tools,
+}
+
+export const objectContracts: Record<string, ObjectContract> = {
+  Agent: agentObject,
+  Session: sessionObject,
+}
+
+export const eventContracts: Record<string, EventContract> = {
+  ...agentEvents,
+  ...approvalEvents,
+  ...llmEvents,
+  ...sessionEvents,
+  ...systemPromptEvents,
+  ...toolEvents,
+}

@@ -1,0 +1,89 @@
+import { Type, type Static } from '@sinclair/typebox'
+import { Count, event, Handle, Json, method, Name, Nothing, OneOf } from './define.ts'
+import type { Api, Listeners, ObjectApi } from './define.ts'
+import { Failure, Message, StepPosition, Usage } from './messages.ts'
+
+export const SessionHeader = Type.Object({
+  version: Count,
+  id: Name,
+  createdAt: Count,
+  cwd: Type.String(),
+  agentPreset: Type.String(),
+  sandbox: Type.String(),
+  parentSession: Type.Optional(Type.String()),
+  seedLength: Type.Optional(Count),
+  origin: Type.Optional(Type.String()),
+  delegationDepth: Type.Optional(Count),
+})
+export type SessionHeader = Static<typeof SessionHeader>
+
+/** `source` names the plugin that added the event; the supervisor stamps it. */
+export const SessionEvent = Type.Object({
+  seq: Count,
+  time: Count,
+  type: Name,
+  data: Json,
+  source: Type.Optional(Type.String()),
+  ignorable: Type.Optional(Type.Boolean()),
+})
+export type SessionEvent = Static<typeof SessionEvent>
+
+export const TurnEnd = Type.Object({
+  turn: Count,
+  reason: Type.Object({
+    kind: OneOf('completed', 'aborted', 'rejected', 'error', 'max-tokens', 'max-steps', 'interrupted'),
+    failure: Type.Optional(Failure),
+  }),
+})
+export type TurnEnd = Static<typeof TurnEnd>
+
+export const AssistantMessage = Type.Object({
+  ...StepPosition.properties,
+  message: Message,
+  usage: Type.Optional(Usage),
+  interrupted: Type.Optional(Type.Boolean()),
+})
+export type AssistantMessage = Static<typeof AssistantMessage>
+
+/** What the agent loop writes. Requests, chunks, tool calls and results are written by the supervisor as they pass. */
+export const LoopEvent = Type.Union([
+  Type.Object({ type: Type.Literal('turn/start'), data: Type.Object({ turn: Count }) }),
+  Type.Object({ type: Type.Literal('turn/end'), data: TurnEnd }),
+  Type.Object({ type: OneOf('step/start', 'step/end'), data: StepPosition }),
+  Type.Object({ type: Type.Literal('user/message'), data: Message }),
+  Type.Object({ type: Type.Literal('assistant/message'), data: AssistantMessage }),
+])
+export type LoopEvent = Static<typeof LoopEvent>
+
+export const sessionObject = {
+  state: Type.Object({ id: Name, header: SessionHeader }),
+  methods: {
+    seq: method('property', 'agents:list', [], Count),
+    events: method('property', 'conversation:read', [], Type.Array(SessionEvent)),
+    deriveMessages: method('sync', 'conversation:read', [], Type.Array(Message)),
+    /** Adds an event of the plugin's own, which readers may ignore and the model never sees. */
+    append: method('sync', 'session:annotate', [Name, Json], SessionEvent),
+    record: method('notify', 'agents:loop', [Type.Array(LoopEvent)]),
+  },
+}
+export interface Session extends ObjectApi<typeof sessionObject> {}
+export const Session = Handle<Session>('Session')
+
+export const sessions = {
+  get: method('sync', 'agents:list', [Type.String()], Type.Optional(Session)),
+  list: method('sync', 'agents:list', [], Type.Array(Session)),
+  flush: method('async', 'session:annotate', [Session], Nothing),
+}
+
+export const sessionEvents = {
+  'session/created': event('emit', { listen: 'agents:list' }, [Session]),
+  'session/disposed': event('emit', { listen: 'agents:list' }, [Session]),
+  'session/event': event('emit', { listen: 'conversation:read' }, [Session, SessionEvent]),
+}
+
+declare module '../../kernel/index.ts' {
+  interface Context {
+    sessions: Api<typeof sessions>
+  }
+  interface Events extends Listeners<typeof sessionEvents> {}
+}
