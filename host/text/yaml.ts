@@ -1,8 +1,8 @@
 // Every YAML file that Cordon reads comes through here. What comes out is a finite tree of bounded size and depth, and
 // anything the parser would only warn about (an unknown tag, a second document) is an error with a position.
 import { readFileSync, statSync } from 'node:fs'
-import { isAlias, isCollection, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument } from 'yaml'
-import type { Document, Node, Pair, ScalarTag, YAMLError } from 'yaml'
+import { Composer, isAlias, isCollection, isMap, isNode, isScalar, isSeq, Lexer, LineCounter, Parser } from 'yaml'
+import type { CST, Document, Node, Pair, ScalarTag, YAMLError } from 'yaml'
 import { exitCodes, UserError } from '../errors.ts'
 import { oneLine } from '../terminal-text.ts'
 
@@ -34,15 +34,6 @@ export function parseYaml(text: string, file: string, options: YamlOptions = {})
   if (Buffer.byteLength(text) > yamlLimits.bytes) throw tooLarge(file)
   const source = text.replace(/^\uFEFF/, '').replace(/\r\n?/g, '\n')
   const lineCounter = new LineCounter()
-  const document = parseDocument(source, {
-    lineCounter,
-    customTags: [...(options.tags ?? [])],
-    merge: true,
-    prettyErrors: false,
-    resolveKnownTags: false,
-    // The library's own check takes quadratic time; `checkShape` does it instead.
-    uniqueKeys: false,
-  })
   const positionAt = (offset: number): string => {
     const { line, col } = lineCounter.linePos(offset)
     return `${file}:${line}:${col}`
@@ -50,6 +41,17 @@ export function parseYaml(text: string, file: string, options: YamlOptions = {})
   const errorAt = (offset: number, message: string): UserError =>
     new UserError(oneLine(`${positionAt(offset)}: ${message}`))
 
+  const composer = new Composer({
+    customTags: [...(options.tags ?? [])],
+    merge: true,
+    resolveKnownTags: false,
+    // The library's own check takes quadratic time; `checkShape` does it instead.
+    uniqueKeys: false,
+  })
+  const [first, ...others] = composer.compose(tokenize(source, lineCounter, errorAt), true, source.length)
+  const document = first!
+  const second = others.find(({ contents }) => !isScalar(contents) || contents.source !== '')
+  if (second) throw errorAt(second.range[0], 'A second YAML document starts here. Remove the "---" line.')
   const problem = document.errors[0] ?? document.warnings[0]
   if (problem) throw errorAt(problem.pos[0], describe(problem))
   checkShape(document, errorAt)
@@ -85,9 +87,24 @@ function tooLarge(file: string): UserError {
 
 const tooDeep = `Values are nested more than ${yamlLimits.depth} levels deep. Flatten them.`
 
+type ErrorAt = (offset: number, message: string) => UserError
+
+/** The library's parser, stopped at the first sign of trouble instead of reading a hopeless file to its end. */
+function* tokenize(source: string, lineCounter: LineCounter, errorAt: ErrorAt): Generator<CST.Token> {
+  const parser = new Parser(lineCounter.addNewLine)
+  lineCounter.addNewLine(0)
+  for (const lexeme of new Lexer().lex(source)) {
+    for (const token of parser.next(lexeme)) {
+      if (token.type === 'error') throw errorAt(token.offset, `Invalid YAML: ${token.message}.`)
+      yield token
+    }
+    // Beside the open collections, the stack holds the document and the scalar being read.
+    if (parser.stack.length > yamlLimits.depth + 2) throw errorAt(parser.offset, tooDeep)
+  }
+  yield* parser.end()
+}
+
 function describe({ code, message }: YAMLError): string {
-  if (code === 'MULTIPLE_DOCS') return 'A second YAML document starts here. Remove the "---" line.'
-  if (code === 'RESOURCE_EXHAUSTION') return tooDeep
   if (code === 'TAB_AS_INDENT') return 'YAML does not allow tabs as indentation. Use spaces.'
   return `Invalid YAML: ${message}.`
 }
@@ -98,7 +115,7 @@ interface Extent {
   depth: number
 }
 
-function checkShape(document: Document, errorAt: (offset: number, message: string) => UserError): void {
+function checkShape(document: Document, errorAt: ErrorAt): void {
   const anchors = new Map<string, { node: Node; extent?: Extent }>()
   let aliases = 0
   const fail = (node: unknown, message: string): UserError => errorAt(startOf(node) ?? 0, message)

@@ -1,0 +1,5 @@
+export { listPresets, type Locations, type PresetInfo } from './catalogue.ts'
+export { compose, type ComposeOptions, type Composition, type ExtraBundle } from './compose.ts'
+export { dumpConfig } from './dump.ts'
+export { flatten, JsExpression, type Layer, type Origin, type Row } from './rows.ts'
+export { watchFiles, type FileWatcher } from './watch.ts'
