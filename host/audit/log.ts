@@ -94,7 +94,7 @@ export class AuditLog implements Auditor {
   /** A copy of bounded size. Secrets go first, so that no cut leaves half of one. */
   #bounded(detail: Record<string, unknown>): Record<string, unknown> {
     try {
-      const text = JSON.stringify(this.#redact(detail))
+      const text = JSON.stringify(this.#redact(JSON.parse(JSON.stringify(detail))))
       return text.length > auditLimits.detailChars ? { cut: text.slice(0, auditLimits.detailChars) } : JSON.parse(text)
     } catch {
       return { omitted: 'the detail is not JSON' }

@@ -1,0 +1,52 @@
+import type { Capability, Principal } from '../../policies/index.ts'
+
+export type Choice = 'once' | 'session' | 'always' | 'rejected'
+export type Outcome = Choice | 'cancelled' | 'unavailable'
+
+export interface ToolCall {
+  callId: string
+  name: string
+  argumentsHash: string
+  /** The arguments as text, for the prompt. */
+  preview?: string
+  /** A guard asked. No remembered approval of the tool then stands in for an answer. */
+  byGuard?: boolean
+}
+
+export type ApprovalRequest = {
+  principal: Principal
+  sessionId?: string
+  reason?: string
+  signal?: AbortSignal
+} & ({ capability: Capability; toolCall?: undefined } | { toolCall: ToolCall; capability?: undefined })
+
+/** What an answerer shows. `reason` and `toolCall` are untrusted text. */
+export interface Question {
+  principal: Principal
+  sessionId?: string
+  capability: Capability
+  toolCall?: ToolCall
+  /** Who asks, for what. */
+  summary: string
+  reason?: string
+  warning?: string
+  /** Only answers that would take effect. */
+  choices: readonly Choice[]
+}
+
+/** `signal` withdraws the question. An answerer that throws counts as nobody to ask. */
+export type Answerer = (question: Question, signal: AbortSignal) => Promise<Choice>
+
+export interface Refusal {
+  principal: Principal
+  sessionId?: string
+  capability: Capability
+  outcome: 'rejected' | 'unavailable'
+  /** One line, with the step that would allow it. */
+  message: string
+  count: number
+}
+
+export function isApproved(outcome: Outcome): boolean {
+  return outcome === 'once' || outcome === 'session' || outcome === 'always'
+}
