@@ -181,7 +181,6 @@ function offsetOf(document: Document, path: YamlPath): number {
   let node: unknown = document.contents
   let offset = startOf(node) ?? 0
   for (const step of path) {
-    if (isAlias(node)) node = node.resolve(document)
     if (isMap(node)) {
       const pair = node.items.find(({ key }) => isScalar(key) && String(key.value) === String(step))
       offset = startOf(pair?.key) ?? offset
