@@ -55,12 +55,28 @@ export const LoopEvent = Type.Union([
 ])
 export type LoopEvent = Static<typeof LoopEvent>
 
+/** Puts `messages` in place of the history's messages from `start` up to, but not including, `end`. */
+export const HistoryEdit = Type.Object({ start: Count, end: Count, messages: Type.Array(Message) })
+export type HistoryEdit = Static<typeof HistoryEdit>
+
+/** `revision` is the one that `readHistory` gave; `reason` is for people who read the log. */
+export const Replacement = Type.Object({ revision: Count, reason: Name, edits: Type.Array(HistoryEdit) })
+export type Replacement = Static<typeof Replacement>
+
+export const HistoryPage = Type.Object({ revision: Count, length: Count, messages: Type.Array(Message) })
+
 export const sessionObject = {
   state: Type.Object({ id: Name, header: SessionHeader }),
   methods: {
     seq: method('property', 'agents:list', [], Count),
     events: method('property', 'conversation:read', [], Type.Array(SessionEvent)),
     deriveMessages: method('sync', 'conversation:read', [], Type.Array(Message)),
+    /** The events from this `seq` on, about a megabyte at a time. */
+    eventsFrom: method('sync', 'conversation:read', [Count], Type.Array(SessionEvent)),
+    /** The messages from this index on, about a megabyte at a time. `length` counts them all. */
+    readHistory: method('async', 'conversation:read', [Count], HistoryPage),
+    /** Changes what the model sees from now on. The log keeps the originals. */
+    replaceHistory: method('async', 'rewrite', [Replacement]),
     /** Adds an event of the plugin's own, which readers may ignore and the model never sees. */
     append: method('sync', 'session:annotate', [Name, Json], SessionEvent),
     record: method('notify', 'agents:loop', [Type.Array(LoopEvent)]),
