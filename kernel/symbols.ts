@@ -1,0 +1,17 @@
+// The keys that Cordis makes public keep its registered names, so a value built for either runtime works in both.
+export const effect: unique symbol = Symbol.for('cordis.effect')
+export const filter: unique symbol = Symbol.for('cordis.filter')
+export const isolate: unique symbol = Symbol.for('cordis.isolate')
+export const intercept: unique symbol = Symbol.for('cordis.intercept')
+export const original: unique symbol = Symbol.for('cordis.original')
+export const init: unique symbol = Symbol.for('cordis.init')
+export const initHooks: unique symbol = Symbol.for('cordis.initHooks')
+export const check: unique symbol = Symbol.for('cordis.check')
+export const config: unique symbol = Symbol.for('cordis.config')
+export const invoke: unique symbol = Symbol.for('cordis.invoke')
+export const extend: unique symbol = Symbol.for('cordis.extend')
+export const tracker: unique symbol = Symbol.for('cordis.tracker')
+export const resolveConfig: unique symbol = Symbol.for('cordis.resolveConfig')
+
+export const kernel: unique symbol = Symbol('kernel')
+export const shadow: unique symbol = Symbol('shadow')
