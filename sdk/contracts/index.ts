@@ -4,8 +4,11 @@ import { approval, approvalEvents } from './approval.ts'
 import { commandLine } from './command-line.ts'
 import { credentials } from './credentials.ts'
 import type { EventContract, Methods, ObjectContract } from './define.ts'
+import { fs, fsEvents } from './fs.ts'
 import { llm, llmEvents } from './llm.ts'
 import { sessionEvents, sessionObject, sessions } from './sessions.ts'
+import { shell } from './shell.ts'
+import { subprocess } from './subprocess.ts'
 import { systemPrompt, systemPromptEvents } from './system-prompt.ts'
 import { toolEvents, tools } from './tools.ts'
 
@@ -14,8 +17,11 @@ export const serviceContracts: Record<string, Methods> = {
   approval,
   commandLine,
   credentials,
+  fs,
   llm,
   sessions,
+  shell,
+  subprocess,
   systemPrompt,
   tools,
 }
@@ -28,6 +34,7 @@ export const objectContracts: Record<string, ObjectContract> = {
 export const eventContracts: Record<string, EventContract> = {
   ...agentEvents,
   ...approvalEvents,
+  ...fsEvents,
   ...llmEvents,
   ...sessionEvents,
   ...systemPromptEvents,

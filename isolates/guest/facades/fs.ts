@@ -1,0 +1,10 @@
+import type { FsProvider, FsTarget } from '../../../sdk/contracts/fs.ts'
+import { isInside } from '../../../sdk/paths.ts'
+
+export const fsFacade = {
+  processPath: (_remote: FsProvider, target: FsTarget): string => target.targetKey,
+  fileUrl: (_remote: FsProvider, target: FsTarget): string =>
+    `file://${target.targetKey.split('/').map(encodeURIComponent).join('/')}`,
+  contains: (_remote: FsProvider, parent: FsTarget, child: FsTarget): boolean =>
+    isInside(parent.targetKey, child.targetKey),
+}

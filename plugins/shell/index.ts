@@ -1,0 +1,45 @@
+// Bash on top of `subprocess`: commands run wherever that provider runs them.
+import { resolveShellRequest, shellLimits } from '../../sdk/index.ts'
+import type { Context, RunSpec, ShellProvider, ShellSpec } from '../../sdk/index.ts'
+
+export const name = 'shell'
+export const inject = ['subprocess']
+
+/** Nobody is there to page, edit or type a password, and colour codes only cost tokens. */
+const unattended = {
+  TERM: 'dumb',
+  NO_COLOR: '1',
+  PAGER: 'cat',
+  GIT_PAGER: 'cat',
+  GIT_EDITOR: 'true',
+  GIT_TERMINAL_PROMPT: '0',
+}
+const spill = { maxBytes: 16 * 1024 * 1024 }
+
+function toProcess(spec: ShellSpec): Omit<RunSpec, 'timeoutMs'> {
+  return {
+    argv: ['bash', '--norc', '-c', '--', spec.command],
+    cwd: spec.workdir,
+    env: { ...unattended, ...spec.env, ...spec.dshEnv },
+    stdio: {
+      stdin: spec.stdin === undefined ? 'ignore' : { data: spec.stdin },
+      stdout: { maxBytes: spec.stdoutMaxBytes, spill },
+      stderr: { maxBytes: shellLimits.outputBytes, spill },
+    },
+    signal: spec.signal,
+    sandboxPolicy: spec.sandboxPolicy,
+  }
+}
+
+export function apply(ctx: Context): void {
+  const provider: ShellProvider = {
+    async run(request) {
+      const spec = resolveShellRequest(request)
+      const { timeoutMs } = spec
+      return { ...(await ctx.subprocess.run({ ...toProcess(spec), timeoutMs })), timeoutMs }
+    },
+    launch: (request) => ctx.subprocess.launch(toProcess(resolveShellRequest(request))),
+    terminate: (id, signal) => ctx.subprocess.terminate(id, signal),
+  }
+  ctx.provide('shell', provider)
+}

@@ -1,0 +1,5 @@
+cell: worker
+place: sandbox
+perSession: true
+provides: [subprocess]
+aliases: ['@deepseek-ai/dsh-subprocess-local']

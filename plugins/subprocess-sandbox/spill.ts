@@ -1,0 +1,56 @@
+import { randomUUID } from 'node:crypto'
+import { closeSync, mkdirSync, openSync, readdirSync, rmSync, writeFileSync } from 'node:fs'
+import { tmpdir } from 'node:os'
+import { join } from 'node:path'
+
+const maxFileBytes = 16 * 1024 * 1024
+const maxFiles = 16
+
+/** A copy of a stream on disk, begun only once the stream is longer than what memory keeps. */
+export class Spill {
+  path: string | undefined
+  #waiting: Buffer[] = []
+  #bytes = 0
+  #file: number | undefined
+  #closed = false
+  readonly #threshold: number
+  readonly #maxBytes: number
+
+  constructor(threshold: number, maxBytes: number) {
+    this.#threshold = threshold
+    this.#maxBytes = Math.min(maxBytes, maxFileBytes)
+  }
+
+  add(chunk: Buffer): void {
+    if (this.#closed) return
+    this.#waiting.push(chunk.subarray(0, Math.max(0, this.#maxBytes - this.#bytes)))
+    this.#bytes += chunk.length
+    if (this.#bytes <= this.#threshold) return
+    const full = this.#bytes > this.#maxBytes
+    if (full) this.#waiting.push(Buffer.from(`\n[only the first ${this.#maxBytes} bytes were saved]\n`))
+    try {
+      this.#file ??= this.#open()
+      for (const part of this.#waiting.splice(0)) writeFileSync(this.#file, part)
+      if (full) this.close()
+    } catch {
+      // A full disk costs the copy, not the command.
+      this.path = undefined
+      this.close()
+    }
+  }
+
+  close(): void {
+    if (!this.#closed && this.#file !== undefined) closeSync(this.#file)
+    this.#closed = true
+    this.#waiting = []
+  }
+
+  #open(): number {
+    const folder = join(tmpdir(), 'cordon-output')
+    mkdirSync(folder, { recursive: true, mode: 0o700 })
+    const oldestFirst = readdirSync(folder).sort()
+    for (const name of oldestFirst.slice(0, 1 - maxFiles)) rmSync(join(folder, name), { force: true })
+    this.path = join(folder, `${Date.now()}-${randomUUID().slice(0, 8)}.log`)
+    return openSync(this.path, 'wx', 0o600)
+  }
+}

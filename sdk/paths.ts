@@ -1,0 +1,4 @@
+/** Whether `path` is `folder` or lies below it. Both must be absolute and normalised. */
+export function isInside(folder: string, path: string): boolean {
+  return path === folder || path.startsWith(folder.endsWith('/') ? folder : `${folder}/`)
+}

@@ -1,0 +1,13 @@
+import type { ShellRequest, ShellSpec } from './contracts/shell.ts'
+
+export const shellLimits = { defaultTimeoutMs: 120_000, maxTimeoutMs: 600_000, outputBytes: 30_000 }
+
+/** Fills in a request's defaults. Callers and providers of `shell` share it, so that they agree. */
+export function resolveShellRequest(request: ShellRequest): ShellSpec {
+  return {
+    ...request,
+    workdir: request.workdir || '.',
+    timeoutMs: Math.min(request.timeoutMs || shellLimits.defaultTimeoutMs, shellLimits.maxTimeoutMs),
+    stdoutMaxBytes: request.stdoutMaxBytes ?? shellLimits.outputBytes,
+  }
+}
