@@ -1,7 +1,19 @@
 import { Type, type Static } from '@sinclair/typebox'
-import { Count, event, History, Json, method, Name, OneOf, Signal, StreamCallback } from './define.ts'
+import {
+  Callback,
+  Count,
+  event,
+  History,
+  Json,
+  JsonObject,
+  method,
+  Name,
+  OneOf,
+  Signal,
+  StreamCallback,
+} from './define.ts'
 import type { Api, Listeners } from './define.ts'
-import { ContentBlock, Failure, Message, StepPosition, ToolSchema, Usage } from './messages.ts'
+import { ContentBlock, Failure, Message, StepPosition, ToolCallBlock, ToolSchema, Usage } from './messages.ts'
 import { Session } from './sessions.ts'
 
 export const FinishReason = Type.Object({
@@ -49,6 +61,8 @@ export const ModelRequest = Type.Object({
   messages: History(Message),
   sessionId: Type.Optional(Type.String()),
   purpose: Type.Optional(Type.String()),
+  /** Set by the supervisor, from the adapter's own `resolveModel`. */
+  dialect: Type.Optional(JsonObject),
 })
 export type ModelRequest = Static<typeof ModelRequest>
 
@@ -56,15 +70,113 @@ export type ModelRequest = Static<typeof ModelRequest>
 export const StepRequest = Type.Object({ ...requestFields, ...StepPosition.properties, session: Session })
 export type StepRequest = Static<typeof StepRequest>
 
-export const Adapter = Type.Object({ stream: StreamCallback([ModelRequest], Chunk) })
+const modelFields = {
+  provider: Name,
+  id: Type.String(),
+  name: Type.String(),
+  description: Type.Optional(Type.String()),
+  inputModalities: Type.Optional(Type.Array(Type.String())),
+}
+
+export const ModelInfo = Type.Object(modelFields)
+export type ModelInfo = Static<typeof ModelInfo>
+
+export const ResolvedModel = Type.Object({
+  ...modelFields,
+  context: Type.Optional(Type.Object({ contextWindow: Count })),
+  defaultMaxTokens: Type.Optional(Type.Integer({ minimum: 1 })),
+  reasoning: Type.Optional(Type.Object({ efforts: Type.Array(Json), defaultEffort: Type.Optional(Type.String()) })),
+  /** The adapter's settings that shape a request's body. They are logged, and come back with each request. */
+  dialect: Type.Optional(JsonObject),
+})
+export type ResolvedModel = Static<typeof ResolvedModel>
+
+export const RetryPolicy = Type.Object({
+  /** `always` retries every failure, without end. */
+  mode: Type.Optional(OneOf('normal', 'always')),
+  maxRetries: Type.Optional(Count),
+  retryableCodes: Type.Optional(Type.Array(Type.String())),
+  initialDelayMs: Type.Optional(Type.Number({ minimum: 0 })),
+  maxDelayMs: Type.Optional(Type.Number({ minimum: 0 })),
+  jitterRatio: Type.Optional(Type.Number({ minimum: 0, maximum: 1 })),
+})
+export type RetryPolicy = Static<typeof RetryPolicy>
+
+export const ProviderInfo = Type.Object({ id: Name, name: Name, retryPolicy: Type.Optional(RetryPolicy) })
+export type ProviderInfo = Static<typeof ProviderInfo>
+
+/** What `route` needs to know. Only a built-in's provider is ever chosen without being named. */
+export const ProviderStatus = Type.Object({
+  /** Why it cannot be used now, with the remedy. */
+  problem: Type.Optional(Type.String()),
+  defaultModel: Type.Optional(Type.String()),
+  /** How the names of its models start. Without this, any name may be one of them. */
+  modelPrefixes: Type.Optional(Type.Array(Type.String())),
+})
+export type ProviderStatus = Static<typeof ProviderStatus>
+
+/** An adapter may pass on a call with a missing id: the supervisor gives it one. */
+const AdapterChunk = Type.Unsafe<Chunk>(
+  Type.Union([
+    Chunk,
+    Type.Object({
+      type: Type.Literal('block-end'),
+      index: Count,
+      block: Type.Object({ ...ToolCallBlock.properties, id: Type.String() }),
+    }),
+  ]),
+)
+
+export const Adapter = Type.Object({
+  stream: StreamCallback([ModelRequest], AdapterChunk),
+  listModels: Type.Optional(Callback([Name], Type.Array(ModelInfo))),
+  /** Asked once for each model, for as long as the adapter is registered. */
+  resolveModel: Type.Optional(Callback([Name, Type.String()], ResolvedModel)),
+  providerStatus: Type.Optional(Callback([Name], ProviderStatus)),
+  providers: Type.Optional(Type.Array(ProviderInfo)),
+})
 export type Adapter = Static<typeof Adapter>
+
+/** Everything in a request but its messages. The data of a `request/header` event. */
+export interface RequestHeader {
+  route: Route
+  dialect?: Record<string, unknown>
+  system?: string
+  tools?: ToolSchema[]
+}
+
+/** The data of a `request/sent` event. What it leaves out is as in the latest `request/header`. */
+export interface RequestSent extends Partial<StepPosition> {
+  purpose?: string
+  /** The plugin that made an auxiliary request. */
+  caller?: string
+  /** Where this request differs from the header; null stands for a part that it lacks. */
+  header?: { [Part in keyof RequestHeader]?: RequestHeader[Part] | null }
+  /** A pair is a range of the session's history as it was then; anything else is the message itself. */
+  messages: ([start: number, end: number] | Message)[]
+}
+
+/** The data of an `assistant/chunk` event. */
+export interface AssistantChunk extends StepPosition {
+  chunk: Chunk
+}
+
+/** The data of an `llm/retry` event. `attempt` counts the requests that have failed in this step. */
+export interface LlmRetry {
+  attempt: number
+  delayMs: number
+  failure: Failure
+}
 
 /** Both streams always end with one `finish` chunk; a failure is a finish, not a throw. */
 export const llm = {
-  stream: method('stream', 'llm:stream', [ModelRequest], Chunk),
-  streamStep: method('stream', 'agents:loop', [StepRequest], Chunk),
+  stream: method('stream', 'llm:stream', [ModelRequest], Chunk, { patient: true }),
+  streamStep: method('stream', 'agents:loop', [StepRequest], Chunk, { patient: true }),
   /** The route for `[provider/]model` as a user writes it, or for the default model. */
   route: method('async', 'basic', [Type.Optional(Type.String())], Route),
+  listProviders: method('sync', 'basic', [], Type.Array(ProviderInfo)),
+  listModels: method('async', 'basic', [Name], Type.Array(ModelInfo)),
+  resolveModel: method('async', 'basic', [Name, Type.String()], ResolvedModel),
   registerAdapter: method('register', 'llm:provide', [Type.Array(Name), Adapter]),
 }
 

@@ -75,6 +75,9 @@ export const Failure = Type.Object({
   status: Type.Optional(Type.Integer()),
   providerRetryAfterMs: Type.Optional(Type.Number()),
   requestId: Type.Optional(Type.String()),
+  /** With the code `CONTEXT_OVERFLOW`, in tokens, as far as the server said. */
+  contextWindow: Type.Optional(Count),
+  promptTokens: Type.Optional(Count),
 })
 export type Failure = Static<typeof Failure>
 

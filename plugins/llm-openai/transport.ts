@@ -1,0 +1,35 @@
+// The `fetch` that the client is given. Node's own takes tens of milliseconds to start, and gives up on a server that
+// is silent for five minutes, as a local one is over a long prompt.
+import type { Agent, IncomingMessage } from 'node:http'
+
+const connectTimeoutMs = 10_000
+const agents = new Map<string, Agent>()
+
+/** Sends the key and the body, and none of the headers in which the client describes this machine. */
+export async function send(address: string | URL | Request, init: RequestInit = {}): Promise<Response> {
+  const url = new URL(String(address))
+  const { Agent, request } = url.protocol === 'https:' ? await import('node:https') : await import('node:http')
+  const isLocal = /^(localhost|127(\.\d+){3}|\[::1\])$/.test(url.hostname)
+  const pool = `${url.protocol}${isLocal}`
+  const agent = agents.get(pool) ?? new Agent({ keepAlive: true, proxyEnv: isLocal ? undefined : process.env })
+  agents.set(pool, agent)
+
+  const authorization = (init.headers as Headers).get('authorization')
+  const headers = {
+    'content-type': 'application/json',
+    accept: 'text/event-stream',
+    'user-agent': 'cordon',
+    ...(authorization && { authorization }),
+  }
+  const answer = await new Promise<IncomingMessage>((resolve, reject) => {
+    const outgoing = request(url, { method: 'POST', agent, headers, signal: init.signal ?? undefined }, resolve)
+    outgoing.on('error', reject).once('socket', (socket) => {
+      if (!socket.connecting) return
+      const timer = setTimeout(() => outgoing.destroy(new Error('CONNECT_TIMEOUT')), connectTimeoutMs).unref()
+      socket.once('connect', () => clearTimeout(timer))
+    })
+    outgoing.end(init.body)
+  })
+  const fields = Object.entries(answer.headers).map(([name, value]): [string, string] => [name, String(value)])
+  return new Response(ReadableStream.from(answer), { status: answer.statusCode, headers: fields })
+}

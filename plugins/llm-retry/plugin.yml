@@ -1,0 +1,3 @@
+cell: isolate
+permissions: [conversation:read, rewrite]
+aliases: ['@deepseek-ai/dsh-llm-retry']
