@@ -1,32 +1,15 @@
-import type { ContentBlock } from './contracts/messages.ts'
-import type { ToolDefinition, ToolRunContext } from './contracts/tools.ts'
+import type { ToolDefinition } from './contracts/tools.ts'
 import { HarnessError } from './errors.ts'
 import { parameterSchemaSpecToJsonSchema, valueSchemaSpecToJsonSchema } from './tool-notation.ts'
 import type { InferArgs, InferValue, ParameterSchemaSpec, ValueSchemaSpec } from './tool-notation.ts'
 
 export type { InferArgs, InferValue, ParameterSchemaSpec, ValueSchemaSpec }
 
-/** A callback of a tool definition, with its first parameter narrowed to the tool's own arguments. */
-type WithArgs<Callback, Args> = Callback extends (args: never, ...rest: infer Rest) => infer Result
-  ? (args: Args, ...rest: Rest) => Result
-  : never
+type TypedTool<Args, Output> = ToolDefinition<NoInfer<InferArgs<Args>>, NoInfer<InferValue<Output>>>
 
-type TypedFields = 'parameters' | 'output' | 'execute' | 'isConcurrencySafe' | 'presentCall' | 'presentResult'
-
-export interface DefineToolOptions<Args, Output> extends Omit<ToolDefinition, TypedFields> {
+export interface DefineToolOptions<Args, Output> extends Omit<TypedTool<Args, Output>, 'parameters' | 'output'> {
   parameters: Args
-  output: {
-    schema: Output
-    render(args: NoInfer<InferArgs<Args>>, value: NoInfer<InferValue<Output>>): ContentBlock[]
-    presentationMeta?(args: NoInfer<InferArgs<Args>>, value: NoInfer<InferValue<Output>>): unknown
-  }
-  execute(
-    args: NoInfer<InferArgs<Args>>,
-    exec: ToolRunContext,
-  ): NoInfer<InferValue<Output> | Promise<InferValue<Output>>>
-  isConcurrencySafe?(args: NoInfer<InferArgs<Args>>): boolean
-  presentCall?: WithArgs<ToolDefinition['presentCall'], NoInfer<InferArgs<Args>>>
-  presentResult?: WithArgs<ToolDefinition['presentResult'], NoInfer<InferArgs<Args>>>
+  output: { schema: Output } & Omit<TypedTool<Args, Output>['output'], 'schema'>
 }
 
 /**

@@ -1,0 +1,138 @@
+import { existsSync, realpathSync } from 'node:fs'
+import { isAbsolute, join, relative, resolve } from 'node:path'
+import { build } from 'esbuild'
+import type { BuildFailure, Message, Metafile } from 'esbuild'
+import { exitCodes, UserError } from '../errors.ts'
+import { distPath } from '../paths.ts'
+import { oneLine } from '../terminal-text.ts'
+import { chooseCell } from './cell-kind.ts'
+import { sha256 } from './fingerprint.ts'
+import type { Fingerprints } from './fingerprint.ts'
+import { resolveImports } from './imports.ts'
+import { kernelShim } from './kernel-shim.ts'
+import { addedColumns, locateFunction, locationDefines, quotedUrl, rootUrl } from './location.ts'
+import { readSources, Sources } from './sources.ts'
+import type { Bundle, BundleOptions, CellKind } from './types.ts'
+
+interface Job {
+  entry: string
+  root: string
+  sources: Sources
+  prebuilt: string | undefined
+}
+
+interface Output {
+  code: string
+  /** What is left for Node to load. */
+  imports: string[]
+}
+
+export async function bundlePlugin(options: BundleOptions): Promise<Bundle> {
+  return (await bundleWithFingerprints(options)).bundle
+}
+
+export async function bundleWithFingerprints(
+  options: BundleOptions,
+): Promise<{ bundle: Bundle; fingerprints: Fingerprints }> {
+  const { shipped = false, libraries = distPath('libraries') } = options
+  if (!existsSync(options.entry)) throw new UserError(`The plugin ${options.entry} does not exist; check the path`)
+  const root = realpathSync(options.root)
+  const sources = new Sources(root, shipped)
+  const entry = realpathSync(options.entry)
+  const job: Job = { entry, root, sources, prebuilt: shipped ? undefined : join(libraries, 'modules') }
+
+  const asWorker = options.cell === 'isolate' ? undefined : await compile(job, 'worker')
+  const cell = options.cell ?? (await chooseCell(asWorker!.code, asWorker!.imports))
+  const body = cell === 'worker' ? workerModule(asWorker!, job) : isolateScript(await compile(job, 'isolate'), job)
+  const code = `${cell === 'worker' ? 'const' : '{ const'} __cordon_root = ${rootUrl(shipped ? undefined : root)};\n${body}`
+  return {
+    bundle: { cell, code, files: sources.files, digest: `sha256:${sha256(body)}` },
+    fingerprints: sources.fingerprints,
+  }
+}
+
+/** Closes the block that the first line opens, so that two bundles can run in one isolate. */
+function isolateScript({ code, imports }: Output, { entry }: Job): string {
+  if (imports.length > 0) {
+    throw new UserError(
+      `${entry}: an isolate has no ${oneLine(imports[0]!)}; run the plugin in a worker, or drop the import`,
+    )
+  }
+  const locate = code.includes('__cordon_locate') ? `${locateFunction}\n` : ''
+  return `${locate}(async () => { "use strict"; let __cordon_namespace;\n${code}return __cordon_namespace })() }\n`
+}
+
+function workerModule({ code }: Output, { entry, root }: Job): string {
+  const entryUrl = `new globalThis.URL(${quotedUrl(relative(root, entry))}, __cordon_root).href`
+  const lines = [
+    'import { createRequire as __cordon_createRequire, registerHooks as __cordon_hooks } from "node:module";',
+    `const __cordon_entry = ${entryUrl}, require = __cordon_createRequire(__cordon_entry);`,
+  ]
+  if (code.includes('__cordon_locate')) lines.push(locateFunction)
+  // An import whose name is computed could not be bundled. It resolves as it would have from the plugin's entry.
+  if (/\bimport\((?!"node:)/.test(code)) {
+    lines.push(`__cordon_hooks({ resolve: (id, context, next) =>
+  next(id, context.parentURL === import.meta.url ? { ...context, parentURL: __cordon_entry } : context) });`)
+  }
+  return `${lines.join('\n')}\n${code}`
+}
+
+async function compile({ entry, root, sources, prebuilt }: Job, cell: CellKind): Promise<Output> {
+  // A script cannot export, so for an isolate one more module hands the namespace to the function around it.
+  const handOver = `import * as namespace from ${JSON.stringify(entry)}; __cordon_namespace = namespace`
+  const { outputFiles, metafile } = await build({
+    ...(cell === 'worker' ? { entryPoints: [entry] } : { stdin: { contents: handOver, resolveDir: root } }),
+    bundle: true,
+    write: false,
+    metafile: true,
+    logLevel: 'silent',
+    format: 'esm',
+    platform: 'node',
+    target: 'node24',
+    legalComments: 'inline',
+    define: locationDefines,
+    // These two keep the folder's place and name out of the code.
+    absWorkingDir: root,
+    outbase: root,
+    // No tsconfig.json is read: its `extends` and `paths` may point anywhere. Nor are source maps, as none is made.
+    tsconfigRaw: {},
+    plugins: [
+      ...(prebuilt ? [] : [kernelShim()]),
+      resolveImports({ cell, sources, prebuilt }),
+      readSources(sources, entry),
+    ],
+  }).catch((failure: Partial<BuildFailure>) => {
+    throw failure.errors?.[0] ? describe(failure.errors[0], entry, root) : failure
+  })
+  const output = Object.values(metafile.outputs)[0]!
+  if (!prebuilt) assertNoTypeBox(output, entry)
+  return {
+    code: withoutHoisting(outputFiles[0]!.text.replace(/^#!.*\n/, ''), Object.keys(output.inputs)),
+    imports: output.imports.map(({ path }) => path),
+  }
+}
+
+/** esbuild labels each module with its path. How far up a dependency was installed must not change the digest. */
+function withoutHoisting(code: string, inputs: string[]): string {
+  const hoisted = new Set(inputs.filter((name) => name.startsWith('../')))
+  return code.replace(
+    /^( *(?:\/\/ |(?:async )?"))((?:\.\.\/)+)([^"\n]+)/gm,
+    (label, start: string, up: string, name: string) => (hoisted.has(up + name) ? start + name : label),
+  )
+}
+
+function assertNoTypeBox(output: Metafile['outputs'][string], entry: string): void {
+  if (Object.keys(output.inputs).some((name) => name.includes('@sinclair/typebox/'))) {
+    throw new UserError(`${entry} pulls in the contracts' schemas; import from sdk/contracts with \`import type\``)
+  }
+}
+
+function describe({ text, location }: Message, entry: string, root: string): UserError {
+  const isInFile =
+    location && location.file !== '<stdin>' && (isAbsolute(location.file) || !/^\w+:/.test(location.file))
+  const place = isInFile
+    ? `${resolve(root, location.file)}:${location.line}:${location.column - addedColumns(location.lineText) + 1}`
+    : entry
+  const remedy = text.startsWith('Could not resolve') ? "; check the name, or install the plugin's dependencies" : ''
+  return new UserError(oneLine(`${place}: ${text}${remedy}`), exitCodes.usage)
+}

@@ -1,0 +1,113 @@
+// Bundling runs with the user's authority, and what it reads ends up in the plugin's hands. So every file's content
+// enters a bundle through `readSources`, which judges the real path, however the import was spelled or resolved.
+import { existsSync, readFileSync, realpathSync, statSync } from 'node:fs'
+import { dirname, extname, join, relative, sep } from 'node:path'
+import type { Loader, OnLoadResult, Plugin } from 'esbuild'
+import { selfAndAncestors } from './ancestors.ts'
+import { fingerprint, sha256 } from './fingerprint.ts'
+import type { Fingerprints } from './fingerprint.ts'
+import { withOwnLocation } from './location.ts'
+
+export const maxSourceBytes = 64 * 2 ** 20
+
+const loaders: Record<string, Loader | undefined> = {
+  '.js': 'js',
+  '.mjs': 'js',
+  '.cjs': 'js',
+  '.jsx': 'jsx',
+  '.ts': 'ts',
+  '.mts': 'ts',
+  '.cts': 'ts',
+  '.tsx': 'tsx',
+  '.json': 'json',
+}
+
+function isWithin(folder: string, path: string): boolean {
+  return path === folder || path.startsWith(join(folder, sep))
+}
+
+/** Reads one plugin's files, and remembers what it saw. */
+export class Sources {
+  readonly fingerprints: Fingerprints = {}
+  readonly #contents = new Map<string, string>()
+  readonly #root: string
+  readonly #shipped: boolean
+  readonly #allowedFolders: string[]
+  readonly #isPackage: boolean
+  #bytes = 0
+
+  constructor(root: string, shipped: boolean) {
+    this.#root = root
+    this.#shipped = shipped
+    this.#allowedFolders = [root, ...selfAndAncestors(root).map((folder) => join(folder, 'node_modules'))]
+    this.#isPackage = existsSync(join(root, 'package.json'))
+  }
+
+  get files(): string[] {
+    return [...this.#contents.keys()].sort()
+  }
+
+  /** Notes a file or folder whose change could change the bundle. */
+  dependOn(path: string): void {
+    this.fingerprints[path] ??= fingerprint(path)
+  }
+
+  /** Notes everything that decides how an import from this folder resolves. */
+  dependOnFolder(start: string): void {
+    for (const folder of selfAndAncestors(start)) {
+      if (this.#allowedFolders.some((allowed) => isWithin(allowed, folder))) this.dependOn(folder)
+      this.dependOn(join(folder, 'package.json'))
+      this.dependOn(join(folder, 'node_modules'))
+    }
+  }
+
+  /** A file is read once, so that every pass over the plugin sees the same text. */
+  read(path: string): string {
+    const known = this.#contents.get(path)
+    if (known !== undefined) return known
+    const bytes = readFileSync(path)
+    this.fingerprints[path] = sha256(bytes)
+    const text = new TextDecoder().decode(bytes)
+    this.#contents.set(path, text)
+    return text
+  }
+
+  load(requested: string, entry: string): OnLoadResult {
+    const path = realpathSync(requested)
+    const refusal = this.#refusal(path, entry)
+    if (refusal) return { errors: [{ text: refusal }] }
+    this.dependOnFolder(dirname(path))
+    const name = relative(this.#root, path)
+    if (extname(path) === '.node') {
+      return { contents: withOwnLocation('module.exports = require(__filename)', name), loader: 'js' }
+    }
+    const loader = loaders[extname(path)]
+    return { contents: loader === 'json' ? this.read(path) : withOwnLocation(this.read(path), name), loader }
+  }
+
+  #refusal(path: string, entry: string): string | undefined {
+    const name = relative(this.#root, path)
+    if (!this.#shipped && !this.#allowedFolders.some((folder) => isWithin(folder, path))) {
+      return `${path} is outside the plugin's folder; move it into ${this.#root}, or install it as a dependency`
+    }
+    // A lone file may lie in a home folder, where the hidden files are other programs' settings and credentials.
+    const isHidden = /(^|\/)\.(?!\.\/)/.test(name.split('node_modules')[0]!)
+    if (!this.#shipped && !this.#isPackage && isHidden && path !== entry) {
+      return `${name} is hidden, and a plugin without a package.json cannot import hidden files; rename it`
+    }
+    const stats = statSync(path)
+    if (!stats.isFile() || !(loaders[extname(path)] || extname(path) === '.node')) {
+      return `${name} is not JavaScript, TypeScript or JSON, so it cannot be imported; read it with node:fs`
+    }
+    if (!this.#contents.has(path) && (this.#bytes += stats.size) > maxSourceBytes) {
+      return `the plugin's sources exceed ${maxSourceBytes / 2 ** 20} MiB at ${name}; read large data with node:fs`
+    }
+  }
+}
+
+export function readSources(sources: Sources, entry: string): Plugin {
+  return {
+    name: 'sources',
+    setup: (build) => build.onLoad({ filter: /./, namespace: 'file' }, ({ path }) => sources.load(path, entry)),
+  }
+}

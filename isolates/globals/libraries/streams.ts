@@ -1,0 +1,1 @@
+export { ReadableStream, TransformStream, WritableStream } from 'web-streams-polyfill'

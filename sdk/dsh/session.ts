@@ -1,0 +1,1 @@
+export { asId as SessionId } from './values.ts'
