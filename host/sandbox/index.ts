@@ -1,0 +1,8 @@
+export { backendNames, chooseBackend, diagnoseBackends, forgetProbe } from './choose.ts'
+export type { ChooseOptions, Diagnosis } from './choose.ts'
+export { disarmGit, pluginSpec, sessionSpec } from './specs.ts'
+export type { PathGrant, PluginOptions, SessionOptions } from './specs.ts'
+export { allGuarantees } from './types.ts'
+export type { BackendOptions, Confined, Exit, Guarantee, Limits, Mount, SandboxBackend, SandboxSpec } from './types.ts'
+export { startUnconfined } from './unconfined.ts'
+export { checkWorkspace } from './workspace.ts'

@@ -1,0 +1,78 @@
+import type { Readable, Writable } from 'node:stream'
+
+export const allGuarantees = ['files', 'network', 'processes', 'environment', 'git', 'limits'] as const
+
+/** What a backend promises about a sandbox. docs/sandbox.md defines each one. */
+export type Guarantee = (typeof allGuarantees)[number]
+
+/** A host file or folder (`source`) that the sandbox sees at `target`. */
+export interface Mount {
+  source: string
+  target: string
+  write: boolean
+}
+
+export interface Limits {
+  memoryMb: number
+  cpus: number
+  /** Processes and threads together. */
+  processes: number
+}
+
+export interface SandboxSpec {
+  /** Names the sandbox in messages and container lists. */
+  label: string
+  /** Other users can read a process's arguments, so secrets belong on the stream. */
+  nodeArgs: string[]
+  cwd: string
+  /** The whole environment. The backend adds the runtime's folders to PATH. */
+  env: Record<string, string>
+  /** In any order. The backend adds the runtime, the system folders and, unless one is given, a /tmp in memory. */
+  mounts: Mount[]
+  limits: Limits
+  /** Whether the programs on `env.PATH` should work inside. A backend that runs an image offers the image's instead. */
+  toolchains: boolean
+}
+
+export interface Exit {
+  code: number | null
+  signal: NodeJS.Signals | null
+  /** The last few kilobytes of the program's stderr, which are untrusted, then Cordon's reason if it ended the program. */
+  stderr: string
+}
+
+export interface Confined {
+  input: Writable
+  output: Readable
+  /** Never rejects. */
+  exited: Promise<Exit>
+  /** Resolves once the program and all that it started have ended. */
+  kill(): Promise<void>
+  /** Private memory of all its processes, measured from outside; undefined once ended or where it cannot be seen. */
+  memoryBytes(): Promise<number | undefined>
+}
+
+export interface SandboxBackend {
+  name: string
+  guarantees: readonly Guarantee[]
+  start(spec: SandboxSpec): Promise<Confined>
+}
+
+export interface BackendOptions {
+  workspace: string
+  /** CORDON_HOME. */
+  home: string
+  env: NodeJS.ProcessEnv
+  image?: string
+  progress?(line: string): void
+}
+
+/** A kind of backend. The slow work is in `prepare`, whose result is stored with the proof and so must be JSON. */
+export interface BackendDriver<Prepared = unknown> {
+  /** Quickly finds the program or socket to use, or throws an error that names the remedy. */
+  locate(options: BackendOptions): Promise<string>
+  prepare(location: string, options: BackendOptions): Promise<Prepared>
+  create(prepared: Prepared, options: BackendOptions): SandboxBackend
+  /** What to do about a probe that failed with this message. */
+  remedy(failure: string): string
+}
