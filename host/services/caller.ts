@@ -57,6 +57,11 @@ export function covers(ctx: Context, session: Scope | undefined): boolean {
   return scope === undefined || scope === session
 }
 
+/** Whether there is a session that both contexts apply to. */
+export function overlaps(a: Context, b: Context): boolean {
+  return covers(a, scopeOf(b)) || covers(b, scopeOf(a))
+}
+
 /** Whether a caller may see the session at all. */
 export function sees(ctx: Context, session: Scope): boolean {
   return covers(ctx, session) || callerOf(ctx).may('sessions:other')

@@ -1,5 +1,6 @@
 // Has a cell of its own, so that it outlives an adapter that dies in the middle of a reply.
 import type { Context, Failure, LlmRetry, RetryPolicy } from '../../sdk/index.ts'
+import { sleep } from '../shared/sleep.ts'
 
 export const inject = ['llm']
 
@@ -44,16 +45,4 @@ function delayFor(failure: Failure, attempt: number, policy: Required<RetryPolic
   if (policy.mode !== 'always' && (attempt > retries || !policy.retryableCodes.includes(code))) return undefined
   const backOff = Math.min(policy.initialDelayMs * 2 ** Math.min(attempt - 1, 30), policy.maxDelayMs)
   return Math.ceil(Math.max(asked, backOff * (1 - policy.jitterRatio * Math.random())))
-}
-
-function sleep(ms: number, signal: AbortSignal): Promise<void> {
-  return new Promise((resolve) => {
-    const wake = (): void => {
-      clearTimeout(timer)
-      signal.removeEventListener('abort', wake)
-      resolve()
-    }
-    const timer = setTimeout(wake, ms)
-    signal.addEventListener('abort', wake)
-  })
 }

@@ -2,10 +2,12 @@
 import { agentEvents, agentObject, agents } from './agents.ts'
 import { approval, approvalEvents } from './approval.ts'
 import { commandLine } from './command-line.ts'
+import { commands } from './commands.ts'
 import { credentials } from './credentials.ts'
 import type { EventContract, Methods, ObjectContract } from './define.ts'
 import { fs, fsEvents } from './fs.ts'
 import { llm, llmEvents } from './llm.ts'
+import { sessionProjections } from './session-projections.ts'
 import { sessionEvents, sessionObject, sessions } from './sessions.ts'
 import { shell } from './shell.ts'
 import { subprocess } from './subprocess.ts'
@@ -16,9 +18,11 @@ export const serviceContracts: Record<string, Methods> = {
   agents,
   approval,
   commandLine,
+  commands,
   credentials,
   fs,
   llm,
+  sessionProjections,
   sessions,
   shell,
   subprocess,

@@ -1,5 +1,5 @@
 import { Type, type Static } from '@sinclair/typebox'
-import { Count, event, Handle, Json, method, Name, Nothing, OneOf } from './define.ts'
+import { Count, event, Handle, Json, method, Name, Nothing, OneOf, Signal } from './define.ts'
 import type { Api, Listeners, ObjectApi } from './define.ts'
 import { Failure, Message, StepPosition, Usage } from './messages.ts'
 
@@ -91,7 +91,20 @@ export const sessions = {
   flush: method('async', 'session:annotate', [Session], Nothing),
 }
 
+/** `tokens` is the size of a whole request; `fixedTokens` is the part of it that the system prompt and tools take. */
+export const ContextSize = Type.Object({ tokens: Count, fixedTokens: Count })
+export type ContextSize = Static<typeof ContextSize>
+
 export const sessionEvents = {
+  /** Comes before each request of a step, which waits for the listeners. One that throws fails the request. */
+  'session/context': event('serial', { listen: 'rewrite', patient: true }, [
+    Type.Object({
+      session: Session,
+      route: Type.Object({ provider: Name, model: Type.String(), maxTokens: Type.Optional(Count) }),
+      signal: Signal,
+      ...ContextSize.properties,
+    }),
+  ]),
   'session/created': event('emit', { listen: 'agents:list' }, [Session]),
   'session/disposed': event('emit', { listen: 'agents:list' }, [Session]),
   'session/event': event('emit', { listen: 'conversation:read' }, [Session, SessionEvent]),

@@ -91,6 +91,10 @@ export class Llm extends Service {
 
   async *streamStep(input: Omit<Contract.StepRequest, 'session'> & { session: Session }): AsyncIterable<Chunk> {
     const { session, turn, step, ...fields } = input
+    // Compaction happens here. If it fails, so does the request.
+    let refusal: Failure | undefined
+    await this.ctx.serial('internal/before-step', input).catch((error) => (refusal = failureOf(error, 'LLM_FAILED')))
+    if (refusal && !input.signal?.aborted) return yield failed(refusal)
     const request = { ...fields, messages: [...session.deriveMessages()], sessionId: session.id }
     const rules = { redactor: this.config.redactor, callIds: this.callIdsOf(session), signal: input.signal }
     for await (const chunk of wellFormed(() => this.dispatch(request, session, { turn, step }), rules)) {

@@ -10,8 +10,8 @@ export const lineFeed = 0x0a
 export interface ParsedLog {
   header: SessionHeader
   events: SessionEvent[]
-  /** How many bytes hold whole records. The rest is a torn tail. */
-  intactBytes: number
+  /** The length of the unfinished record at the end, if there is one. */
+  tornBytes: number
 }
 
 type Fields = Record<string, unknown>
@@ -120,5 +120,5 @@ export function parseLog(bytes: Buffer, file: string, limit: number = Infinity):
     }
     start = end + 1
   }
-  return { header, events, intactBytes: Math.min(start, bytes.length) }
+  return { header, events, tornBytes: events.length < limit ? Math.max(0, bytes.length - start) : 0 }
 }

@@ -2,6 +2,7 @@
 // means the same message for as long as `revision` stays the same.
 import type { Message } from '../../../sdk/contracts/messages.ts'
 import type { AssistantMessage, HistoryEdit, Replacement, SessionEvent } from '../../../sdk/contracts/sessions.ts'
+import { messageTokens } from '../../../sdk/tokens.ts'
 
 /** The message that an event adds to the history. */
 export function messageOf({ type, data }: SessionEvent): Message | undefined {
@@ -38,10 +39,18 @@ export class History {
   revision = 0
   #messages: Message[] = []
   #snapshot: readonly Message[] | undefined
+  #counted = { messages: 0, tokens: 0 }
 
   /** A list that later events leave alone. */
   get messages(): readonly Message[] {
     return (this.#snapshot ??= this.#messages.slice())
+  }
+
+  /** An estimate. Each message is counted once. */
+  get tokens(): number {
+    const tokens = this.#counted.tokens + messageTokens(this.#messages.slice(this.#counted.messages))
+    this.#counted = { messages: this.#messages.length, tokens }
+    return tokens
   }
 
   apply(event: SessionEvent): void {
@@ -49,6 +58,7 @@ export class History {
     if (message) this.#messages.push(message)
     else if (event.type === 'history/replace') {
       this.#messages = edited(this.#messages, (event.data as Replacement).edits)
+      this.#counted = { messages: 0, tokens: 0 }
       this.revision++
     } else return
     this.#snapshot = undefined
@@ -66,4 +76,11 @@ export class History {
     }
     if (!isPaired(edited(this.#messages, edits))) throw new Error('Every tool call must keep its one result beside it.')
   }
+}
+
+/** The messages that a run of events amounts to. */
+export function historyOf(events: readonly SessionEvent[]): readonly Message[] {
+  const history = new History()
+  for (const event of events) history.apply(event)
+  return history.messages
 }

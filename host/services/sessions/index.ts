@@ -1,11 +1,14 @@
 import { Service, type Context } from '../../../kernel/index.ts'
-import type { Session } from '../../../sdk/contracts/sessions.ts'
-import { about, sees } from '../caller.ts'
-import { LiveSession, type OpenLog, type SessionHooks } from './live-session.ts'
+import type { StepRequest } from '../../../sdk/contracts/llm.ts'
+import { about, sees, type Scope } from '../caller.ts'
+import { contextSize } from './context-size.ts'
+import { asHandle, asLive, LiveSession, type OpenLog, type SessionHooks } from './live-session.ts'
 import { createLog, reopenLog, type NewSession } from './open.ts'
 import { resolveId } from './store.ts'
 
-export { LiveSession, type NewSession }
+export { asHandle, asLive, LiveSession, type NewSession }
+export { historyOf } from './history.ts'
+export { SessionProjections } from './projections.ts'
 export { latestSession, logFile, readEvents, readHeader } from './store.ts'
 
 export interface SessionsConfig {
@@ -13,9 +16,11 @@ export interface SessionsConfig {
   redactor: { value(json: unknown): unknown }
 }
 
-/** In the supervisor, the real object stands where a contract has its handle. */
-export function asHandle(session: LiveSession): Session {
-  return session as unknown as Session
+declare module '../../../kernel/index.ts' {
+  interface Events {
+    /** The history is read for the request only after the listeners have finished. */
+    'internal/before-step'(request: Omit<StepRequest, 'session'> & { session: Scope }): Promise<void>
+  }
 }
 
 /** The sessions that are open in this process. */
@@ -40,6 +45,16 @@ export class Sessions extends Service {
         if (this.open.delete(session.id)) ctx.emit(about(session), 'session/disposed', asHandle(session))
       },
     }
+    ctx.on('internal/before-step', async ({ session: { id }, provider, model, maxTokens, signal, ...prompt }) => {
+      const session = this.open.get(id)
+      if (!session) return
+      await ctx.serial(about(session), 'session/context', {
+        session: asHandle(session),
+        route: { provider, model, ...(maxTokens && { maxTokens }) },
+        signal: signal ?? session.ended,
+        ...contextSize(session, prompt),
+      })
+    })
     ctx.effect(() => async () => {
       await Promise.allSettled([...this.open.values()].map((session) => session.close()))
     })

@@ -26,6 +26,15 @@ export interface SessionHooks {
   closed(session: LiveSession): void
 }
 
+/** In the supervisor, the real object stands where a contract has its handle. */
+export function asHandle(session: LiveSession): Session {
+  return session as unknown as Session
+}
+
+export function asLive(session: Session): LiveSession {
+  return session as unknown as LiveSession
+}
+
 export class LiveSession implements Exposed<Session>, Scope {
   readonly id: string
   readonly header: SessionHeader

@@ -36,13 +36,11 @@ export async function reopenLog(home: string, id: string): Promise<OpenLog> {
   const lock = await lockSession(home, id)
   try {
     const bytes = readBytes(file)
-    const { header, events, intactBytes } = parseLog(bytes, file)
+    const { header, events, tornBytes } = parseLog(bytes, file)
     const repairs: string[] = []
-    if (intactBytes < bytes.length) {
-      truncateSync(file, intactBytes)
-      repairs.push(
-        `Removed an unfinished record (${bytes.length - intactBytes} bytes) from the end of the session log.`,
-      )
+    if (tornBytes > 0) {
+      truncateSync(file, bytes.length - tornBytes)
+      repairs.push(`Removed an unfinished record (${tornBytes} bytes) from the end of the session log.`)
     } else if (bytes.at(-1) !== lineFeed) {
       appendFileSync(file, '\n')
       repairs.push('Ended the last line of the session log; its record was whole.')

@@ -39,7 +39,8 @@ export function viewOf(session: LiveSession, caller: Caller, annotated: Map<stri
       session.append('history/replace', replacement, { source })
     },
     append(type, data = null) {
-      if (!namespaced.test(type) || coreNamespace.test(type)) {
+      const isRetryNotice = type === 'llm/retry' && caller.principal.kind === 'builtin'
+      if (!namespaced.test(type) || (coreNamespace.test(type) && !isRetryNotice)) {
         throw new Error(
           `A plugin's event type needs a namespace of its own, as in "my-plugin/note"; "${type}" has none.`,
         )

@@ -1,0 +1,74 @@
+import { randomUUID } from 'node:crypto'
+import { Service, type Context } from '../../kernel/index.ts'
+import type { Agent } from '../../sdk/contracts/agents.ts'
+import type { CommandDefinition, CommandDescriptor, CommandResult } from '../../sdk/contracts/commands.ts'
+import type { Off } from '../../sdk/contracts/define.ts'
+import { callerOf, covers, overlaps } from './caller.ts'
+import type { LiveSession } from './sessions/index.ts'
+
+interface Registration {
+  ctx: Context
+  command: CommandDefinition
+}
+
+interface SessionHolder {
+  readonly session: LiveSession
+}
+
+/** Slash commands: what a user asks of a plugin directly, without the model. */
+export class Commands extends Service {
+  private readonly registrations = new Set<Registration>()
+
+  constructor(ctx: Context) {
+    super(ctx, 'commands')
+  }
+
+  register(command: CommandDefinition): Off {
+    const registration = { ctx: this.ctx, command }
+    for (const other of this.registrations) {
+      if (other.command.name !== command.name || !overlaps(other.ctx, this.ctx)) continue
+      const owner = callerOf(other.ctx).principal.name
+      throw new Error(`The command /${command.name} is already registered by ${owner}. Choose another name.`)
+    }
+    return this.ctx.effect(() => {
+      this.registrations.add(registration)
+      return () => void this.registrations.delete(registration)
+    })
+  }
+
+  list({ session }: SessionHolder): CommandDescriptor[] {
+    return this.available(session)
+      .map(({ command: { name, description, input } }) => ({ name, description, ...(input && { input }) }))
+      .sort((a, b) => (a.name < b.name ? -1 : 1))
+  }
+
+  async run(agent: SessionHolder, line: string, signal?: AbortSignal): Promise<CommandResult | undefined> {
+    const { session } = agent
+    const name = /^\/(\S+)/.exec(line)?.[1]
+    const found = this.available(session).find(({ command }) => command.name === name)
+    if (!found) return undefined
+    const { command } = found
+    const commandId = randomUUID()
+    const rawInput = line.slice(command.name.length + 1)
+    const started = { commandId, name, ...(command.recordInput !== false && { args: rawInput }) }
+    session.append('command/run', started, { source: callerOf(this.ctx).principal.name })
+    await session.flush()
+
+    let result: CommandResult
+    try {
+      signal?.throwIfAborted()
+      const invocation = { commandId, rawInput, attachments: [], signal: signal ?? session.ended }
+      result = await command.handler({ ...invocation, agent: agent as unknown as Agent })
+    } catch (error) {
+      result = { kind: 'error', text: `/${name} failed: ${error instanceof Error ? error.message : String(error)}` }
+    }
+    const { kind, text, sourceEventSeq } = result
+    const source = callerOf(found.ctx).principal.name
+    session.append('command/done', { commandId, kind, text, sourceEventSeq }, { source })
+    return result
+  }
+
+  private available(session: LiveSession): Registration[] {
+    return [...this.registrations].filter(({ ctx }) => covers(ctx, session))
+  }
+}

@@ -1,0 +1,3 @@
+cell: isolate
+permissions: [conversation:read, llm:stream, rewrite]
+aliases: ['@deepseek-ai/dsh-compaction-basic']
