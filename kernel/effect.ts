@@ -34,6 +34,8 @@ export class OwnedEffect {
   private readonly steps: Tagged[] = []
   private interrupted = false
   private teardown: Promise<void> | undefined
+  /** The nested effect whose teardown this one is waiting for. */
+  private awaited: OwnedEffect | undefined
   private errors: unknown[] | undefined
 
   constructor(owner: EffectOwner, label: string) {
@@ -100,6 +102,7 @@ export class OwnedEffect {
     this.disposed = this.interrupted = true
     this.setup = undefined
     this.owner.effects.delete(this)
+    this.awaited?.abandon()
     for (const step of this.steps.splice(0).reverse()) {
       const nested = step[symbols.effect]
       if (nested) nested.abandon()
@@ -141,7 +144,7 @@ export class OwnedEffect {
   private unwind(): Promise<void> | undefined {
     const remember = (error: unknown): void => void (this.errors ??= []).push(error)
     for (let step = this.steps.pop(); step; step = this.steps.pop()) {
-      const nested = step[symbols.effect]
+      const nested = (this.awaited = step[symbols.effect])
       const pending = contain(nested ? () => nested.dispose() : step, remember)
       if (pending) return pending.then(() => this.unwind())
     }

@@ -176,8 +176,8 @@ export class Fiber {
   ): Promise<unknown> {
     do await this.inertia
     while (this.inertia)
-    const { failure, retired } = this.lifecycle
-    if (failure && !retired) return reject ? reject(failure.error) : Promise.reject(failure.error)
+    const { failure } = this.lifecycle
+    if (failure) return reject ? reject(failure.error) : Promise.reject(failure.error)
     if (!resolve) return this.await()
     this.resolving = true
     try {
@@ -197,8 +197,8 @@ export class Fiber {
     this.uid = null
     runtime.fibers.delete(this)
     if (!runtime.fibers.size) kernel.runtimes.delete(runtime.callback)
-    this.lifecycle.retire()
     kernel.bus.notify(null, 'internal/plugin', [this])
+    this.lifecycle.retire()
     return this.lifecycle.idle()
   }
 }

@@ -181,21 +181,18 @@ export class Lifecycle implements EffectOwner {
   }
 
   private beginUnload(): void {
-    const waits: Array<Promise<unknown> | undefined> = []
-    this.begin(FiberState.UNLOADING, () => this.unload(waits))
-    if (this.hurried) this.hurry()
     // A child whose disposer an effect has yielded keeps its place in that effect's order.
-    for (const mount of [...this.children.values()].reverse()) {
-      if (this.effects.has(mount)) waits.push(this.unwind(mount))
-    }
-    for (const provision of this.provisions) {
-      this.kernel.providers.withdraw(provision)
-      waits.push(this.kernel.providers.drain(provision))
-    }
+    const leaving = [...this.children].filter(([, mount]) => this.effects.has(mount)).reverse()
+    this.begin(FiberState.UNLOADING, () => this.unload(leaving.map(([child]) => child)))
+    if (this.hurried) this.hurry()
+    for (const [, mount] of leaving) void this.unwind(mount)
+    for (const provision of this.provisions) this.kernel.providers.withdraw(provision)
   }
 
-  private async unload(barrier: ReadonlyArray<Promise<unknown> | undefined>): Promise<void> {
-    for (const wait of barrier) if (wait) await wait
+  private async unload(children: readonly Lifecycle[]): Promise<void> {
+    for (const child of children) await child.idle()
+    for (const provision of this.provisions) await this.kernel.providers.drain(provision)
+
     const effects = [...this.effects].reverse()
     const pending = effects.map((effect) => this.unwind(effect)).filter(Boolean)
     if (pending.length) await this.withDeadline(Promise.all(pending), () => effects.forEach((each) => each.abandon()))
