@@ -9,7 +9,9 @@ import type { Adapter, Chunk, ModelRequest, RequestHeader, Route } from '../../.
 import type { Failure, Message } from '../../../sdk/contracts/messages.ts'
 import { cordonHome } from '../../paths.ts'
 import type { Redactor } from '../../secrets/index.ts'
-import { about, callerOf, scopeOf, sees, type Scope } from '../caller.ts'
+import { about, callerOf, scopeOf } from '../caller.ts'
+import { messageOf } from '../sessions/history.ts'
+import { announceContext, asLive, type LiveSession as Session, type Sessions } from '../sessions/index.ts'
 import { Budgets, defaultBudget, type Budget } from './budget.ts'
 import { Providers, type Provider } from './providers.ts'
 import { logRequest, toModelRequest, type FinalRequest, type Occasion, type RequestLog } from './request-log.ts'
@@ -24,11 +26,9 @@ export interface LlmConfig {
   requestsFile?: string
 }
 
-type Session = Scope & RequestLog
-
 declare module '../../../kernel/index.ts' {
   interface Events {
-    'internal/request-sent'(session: Scope): void
+    'internal/request-sent'(session: Session): void
   }
 }
 
@@ -74,10 +74,9 @@ export class Llm extends Service {
   stream(request: ModelRequest): AsyncIterable<Chunk> {
     const { ctx } = this
     const { principal } = callerOf(ctx)
-    const sessions = ctx.get('sessions') as unknown as { get(id: string): Session | undefined } | undefined
-    const find = (id: string | undefined): Session | undefined => (id === undefined ? undefined : sessions?.get(id))
-    const named = find(request.sessionId)
-    const session = named && sees(ctx, named) ? named : find(scopeOf(ctx)?.id)
+    // The service gives only a session that this caller may see.
+    const sessions = ctx.get('sessions') as unknown as Sessions | undefined
+    const session = sessions?.get(request.sessionId ?? '') ?? sessions?.get(scopeOf(ctx)?.id ?? '')
 
     const occasion = { caller: principal.name, ...(request.purpose && { purpose: request.purpose }) }
     const open = (): AsyncIterable<Chunk> => this.dispatch({ ...request, sessionId: session?.id }, session, occasion)
@@ -89,16 +88,22 @@ export class Llm extends Service {
     return wellFormed(principal.kind === 'builtin' ? open : metered, rules)
   }
 
-  async *streamStep(input: Omit<Contract.StepRequest, 'session'> & { session: Session }): AsyncIterable<Chunk> {
-    const { session, turn, step, ...fields } = input
-    // Compaction happens here. If it fails, so does the request.
-    let refusal: Failure | undefined
-    await this.ctx.serial('internal/before-step', input).catch((error) => (refusal = failureOf(error, 'LLM_FAILED')))
-    if (refusal && !input.signal?.aborted) return yield failed(refusal)
-    const request = { ...fields, messages: [...session.deriveMessages()], sessionId: session.id }
+  async *streamStep(input: Contract.StepRequest): AsyncIterable<Chunk> {
+    const { session: handle, turn, step, ...fields } = input
+    const session = asLive(handle)
+    const open = async (): Promise<AsyncIterable<Chunk>> => {
+      // Compaction may replace the history here.
+      await announceContext(this.ctx, input)
+      const request = { ...fields, messages: session.deriveMessages(), sessionId: session.id }
+      return this.dispatch(request, session, { turn, step })
+    }
     const rules = { redactor: this.config.redactor, callIds: this.callIdsOf(session), signal: input.signal }
-    for await (const chunk of wellFormed(() => this.dispatch(request, session, { turn, step }), rules)) {
-      session.append('assistant/chunk', { turn, step, chunk } satisfies Contract.AssistantChunk)
+    for await (const chunk of wellFormed(open, rules)) {
+      try {
+        session.append('assistant/chunk', { turn, step, chunk } satisfies Contract.AssistantChunk)
+      } catch (error) {
+        return yield failed(failureOf(error, 'LOG_FAILED'))
+      }
       yield chunk
     }
   }
@@ -113,7 +118,12 @@ export class Llm extends Service {
   private async *send(request: ModelRequest, session: Session | undefined, occasion: Occasion): AsyncGenerator<Chunk> {
     const { redactor } = this.config
     const provider = this.providers.get(request.provider, session ?? scopeOf(this.ctx))
-    const model = await provider.resolveModel(request.model)
+    let model: Contract.ResolvedModel
+    try {
+      model = await provider.resolveModel(request.model)
+    } catch (error) {
+      return yield failed(adapterFailure(provider, error))
+    }
     const messages = this.redact(request.messages)
     let header = redactor.value(headerOf(request, model))
 
@@ -151,7 +161,7 @@ export class Llm extends Service {
   private callIdsOf(session: Session): Set<string> {
     let ids = this.callIds.get(session)
     if (!ids) {
-      const blocks = session.deriveMessages().flatMap(({ content }) => content)
+      const blocks = session.events.flatMap((event) => messageOf(event)?.content ?? [])
       ids = new Set(blocks.flatMap((block) => (block.type === 'tool-call' ? [block.id] : [])))
       this.callIds.set(session, ids)
     }
@@ -185,6 +195,12 @@ function defined<T extends object>(fields: T): T {
 }
 
 /** An adapter that throws anything but an `LlmError` has crashed or was killed, and may be back for a retry. */
+function adapterFailure({ info }: Provider, error: unknown): Failure {
+  const failure = failureOf(error, 'ADAPTER_LOST')
+  if (Object(error).name === 'LlmError') return failure
+  return { code: 'ADAPTER_LOST', message: `The adapter of ${info.id} failed: ${failure.message}` }
+}
+
 async function* ask(provider: Provider, request: ModelRequest, onSent: () => void): AsyncGenerator<Chunk> {
   try {
     const chunks = provider.adapter.stream(defined(request))
@@ -192,10 +208,7 @@ async function* ask(provider: Provider, request: ModelRequest, onSent: () => voi
     queueMicrotask(onSent)
     for await (const chunk of chunks) yield chunk
   } catch (error) {
-    const failure = failureOf(error, 'ADAPTER_LOST')
-    if (failure.code === 'ADAPTER_LOST')
-      failure.message = `The adapter of ${request.provider} failed: ${failure.message}`
-    yield failed(failure)
+    yield failed(adapterFailure(provider, error))
   }
 }
 

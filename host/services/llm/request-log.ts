@@ -4,6 +4,7 @@ import { isDeepStrictEqual } from 'node:util'
 import type { ModelRequest, RequestHeader, RequestSent } from '../../../sdk/contracts/llm.ts'
 import type { Message } from '../../../sdk/contracts/messages.ts'
 import type { SessionEvent } from '../../../sdk/contracts/sessions.ts'
+import { History } from '../sessions/history.ts'
 
 export interface RequestLog {
   append(type: string, data: unknown): unknown
@@ -64,21 +65,19 @@ function asRanges(messages: readonly Message[], history: readonly Message[]): Re
   return parts
 }
 
-/** Every request that was handed to an adapter. `historyOf` gives the messages that a run of events amounts to. */
-export function* requestsOf(
-  events: readonly SessionEvent[],
-  historyOf: (events: readonly SessionEvent[]) => readonly Message[],
-): Generator<ModelRequest> {
+/** Every request that was handed to an adapter, from a session's events alone. */
+export function* requestsOf(events: Iterable<SessionEvent>): Generator<ModelRequest> {
+  const history = new History()
   let base: RequestHeader | undefined
-  for (const [position, { type, data }] of events.entries()) {
-    if (type === 'request/header') base = data as RequestHeader
-    if (type !== 'request/sent') continue
-    const sent = data as RequestSent
-    const history = historyOf(events.slice(0, position))
+  for (const event of events) {
+    history.apply(event)
+    if (event.type === 'request/header') base = event.data as RequestHeader
+    if (event.type !== 'request/sent') continue
+    const sent = event.data as RequestSent
     const parts = Object.entries({ ...base, ...sent.header }).filter(([, value]) => value !== null)
     yield toModelRequest({
       header: Object.fromEntries(parts) as unknown as RequestHeader,
-      messages: sent.messages.flatMap((part) => (Array.isArray(part) ? history.slice(...part) : [part])),
+      messages: sent.messages.flatMap((part) => (Array.isArray(part) ? history.messages.slice(...part) : [part])),
     })
   }
 }

@@ -2,6 +2,7 @@
 // reasoning, and ends with exactly one `finish`. Tool calls are completed only by a reply that ended well, so one whose
 // arguments may have been cut off never runs; each has a name and an id that is new to the session.
 import { randomBytes } from 'node:crypto'
+import type { Awaitable } from '../../../sdk/contracts/define.ts'
 import type { Chunk, FinishReason } from '../../../sdk/contracts/llm.ts'
 import type { ContentBlock, Failure, ToolCallBlock } from '../../../sdk/contracts/messages.ts'
 import type { RedactingStream, Redactor } from '../../secrets/index.ts'
@@ -19,12 +20,15 @@ export interface StreamRules {
   signal?: AbortSignal
 }
 
-export async function* wellFormed(open: () => AsyncIterable<Chunk>, rules: StreamRules): AsyncGenerator<Chunk> {
+export async function* wellFormed(
+  open: () => Awaitable<AsyncIterable<Chunk>>,
+  rules: StreamRules,
+): AsyncGenerator<Chunk> {
   const reply = new Reply(rules)
   let finish = failed({ code: 'TRANSPORT', message: "The model's reply ended before it was complete." })
   try {
     rules.signal?.throwIfAborted()
-    for await (const chunk of open()) {
+    for await (const chunk of await open()) {
       if (rules.signal?.aborted) break
       if (chunk.type === 'finish') {
         finish = chunk
@@ -42,17 +46,11 @@ export function failed(failure: Failure): Finish {
   return { type: 'finish', reason: { kind: 'error', failure } }
 }
 
-/** Errors from a cell are copies, so they are told apart by their fields. */
 export function failureOf(error: unknown, fallbackCode: string): Failure {
-  const { message, code, name } = Object(error) as Record<string, unknown>
-  const text = typeof message === 'string' ? message : String(error)
-  if (name !== 'LlmError' || typeof code !== 'string') return { message: text, code: fallbackCode }
-  const { status, providerRetryAfterMs } = Object((error as { failure?: unknown }).failure) as Failure
+  const { message, code } = Object(error) as Record<string, unknown>
   return {
-    message: text,
-    code,
-    ...(Number.isInteger(status) && { status }),
-    ...(Number.isFinite(providerRetryAfterMs) && { providerRetryAfterMs }),
+    message: typeof message === 'string' ? message : String(error),
+    code: typeof code === 'string' ? code : fallbackCode,
   }
 }
 
