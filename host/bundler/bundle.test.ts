@@ -13,7 +13,7 @@ afterAll(remove)
 const bundleAt = (root, options = {}) => bundlePlugin({ entry: join(root, 'index.ts'), root, libraries, ...options })
 const bundleText = (source, options = {}) => bundleAt(folder({ 'index.ts': source }), options)
 
-describe.each(['isolate', 'worker'])('in a %s', (cell) => {
+describe.each(['isolate', 'worker'])('%s bundles', (cell) => {
   test('TypeScript, JSON, CommonJS dependencies and top-level await work', async () => {
     const root = folder({
       'index.ts': `#!/usr/bin/env node
@@ -25,7 +25,9 @@ describe.each(['isolate', 'worker'])('in a %s', (cell) => {
     })
     const bundle = await bundleAt(root, { cell })
     expect(evaluate(bundle)).toBe(41)
-    expect(bundle.files).toContain(join(root, 'double.ts'))
+    expect(bundle.files).toEqual(
+      ['data.json', 'double.ts', 'index.ts', 'node_modules/dep/index.js'].map((name) => join(root, name)),
+    )
   })
 
   test('each file knows its own location', async () => {
@@ -123,7 +125,7 @@ test.each([
   ['worker', `export default (name) => import(name)`],
   ['worker', `export default (name) => require(name)`],
   ['worker', `export { resolveDshHome } from '@deepseek-ai/dsh-home-paths'`],
-])('a %s is chosen for %s', async (cell, source) => {
+])('%s is the cell for %s', async (cell, source) => {
   expect((await bundleText(source)).cell).toBe(cell)
 })
 
@@ -193,7 +195,7 @@ test.each([
   ['\n  const = 1', {}, /index\.ts:2:9: Expected identifier/],
   [`import 'absent'; import.meta.url`, {}, /index\.ts:1:8: Could not resolve "absent"; .*install/],
   [`export * from 'node:fs'`, { cell: 'isolate' }, /an isolate has no node:fs/],
-  [`export { nothing } from 'cordon-harness/sdk'`, {}, /index\.ts:1:10: No matching export/],
+  [`import { nothing } from 'cordon-harness/sdk'; nothing()`, {}, /index\.ts:1:10: No matching export/],
 ])('%j is refused in one line', async (source, options, message) => {
   await expect(bundleText(source, options)).rejects.toMatchObject({
     name: 'UserError',

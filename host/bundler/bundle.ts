@@ -46,7 +46,7 @@ export async function bundleWithFingerprints(
   const body = cell === 'worker' ? workerModule(asWorker!, job) : isolateScript(await compile(job, 'isolate'), job)
   const code = `${cell === 'worker' ? 'const' : '{ const'} __cordon_root = ${rootUrl(shipped ? undefined : root)};\n${body}`
   return {
-    bundle: { cell, code, files: sources.files, digest: `sha256:${sha256(body)}` },
+    bundle: { cell, code, files: [...sources.files].sort(), digest: `sha256:${sha256(body)}` },
     fingerprints: sources.fingerprints,
   }
 }

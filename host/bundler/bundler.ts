@@ -13,6 +13,9 @@ import type { BundleOutcome } from './worker.ts'
 
 type CacheEntry = Exclude<BundleOutcome, { refusal: string }>
 
+/** esbuild expands a computed import such as `../../${name}` by walking folders, and nothing else bounds that. */
+const deadlineSeconds = 60
+
 const workerFile = import.meta.filename.endsWith('.ts')
   ? join(import.meta.dirname, 'worker.ts')
   : distPath('host', 'bundler-worker.js')
@@ -49,13 +52,16 @@ export class Bundler {
           filename: workerFile,
           minThreads: 0,
           maxThreads: Math.min(4, availableParallelism()),
-          // A task mostly waits for esbuild's own process, which already uses every core.
-          concurrentTasksPerWorker: 4,
+          // A task talks to esbuild's process, so its thread must keep its event loop.
           atomics: 'disabled',
           idleTimeout: 5_000,
         }),
     )
-    const outcome = await (await this.#pool).run(options)
+    const signal = AbortSignal.timeout(deadlineSeconds * 1000)
+    const outcome = await (await this.#pool).run(options, { signal }).catch((error: unknown) => {
+      if (!signal.aborted) throw error
+      return { refusal: `Bundling ${options.entry} took over ${deadlineSeconds} s; narrow its computed imports` }
+    })
     if ('refusal' in outcome) throw new UserError(outcome.refusal)
     // Another version of Cordon may bundle the same files differently.
     for (const own of [workerFile, join(packageRoot, 'package.json')]) outcome.fingerprints[own] = fingerprint(own)

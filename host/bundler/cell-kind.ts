@@ -59,11 +59,12 @@ export async function chooseCell(code: string, imports: string[]): Promise<CellK
       return ''
     })
     .replace(requireCall, (_call, specifier: string) => `__uses.module.${pureModuleName(specifier)}`)
-    .replace(/^export \{[^}]*\};$/m, '')
-  const { code: marked } = await transform(unbound, { define, minifyWhitespace: true, legalComments: 'none' })
-  if (loadsAtRunTime.test(marked)) return 'worker'
+    .replace(/^export \{([^}]*)\};$/gm, (_statement, list: string) => `__exports(${list.replace(/ as [^,]+/g, '')});`)
+  // The replacements above can garble a bundle that holds source code in a template literal.
+  const scan = await transform(unbound, { define, minifyWhitespace: true, legalComments: 'none' }).catch(() => {})
+  if (!scan || loadsAtRunTime.test(scan.code)) return 'worker'
 
-  for (const [, isTypeTest, origin, name = '', chain = ''] of marked.matchAll(markedUse)) {
+  for (const [, isTypeTest, origin, name = '', chain = ''] of scan.code.matchAll(markedUse)) {
     const members = `${chain.replaceAll('?', '')}.`
     const offered = (origin === 'module' ? pureModules : partialGlobals)[name] ?? []
     const isWholeUseFine = isTypeTest || (origin === 'module' && wholeModules.includes(name))

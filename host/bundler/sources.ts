@@ -29,6 +29,7 @@ function isWithin(folder: string, path: string): boolean {
 /** Reads one plugin's files, and remembers what it saw. */
 export class Sources {
   readonly fingerprints: Fingerprints = {}
+  readonly files = new Set<string>()
   readonly #contents = new Map<string, string>()
   readonly #root: string
   readonly #shipped: boolean
@@ -43,21 +44,17 @@ export class Sources {
     this.#isPackage = existsSync(join(root, 'package.json'))
   }
 
-  get files(): string[] {
-    return [...this.#contents.keys()].sort()
-  }
-
   /** Notes a file or folder whose change could change the bundle. */
-  dependOn(path: string): void {
+  #dependOn(path: string): void {
     this.fingerprints[path] ??= fingerprint(path)
   }
 
   /** Notes everything that decides how an import from this folder resolves. */
-  dependOnFolder(start: string): void {
+  #dependOnFolder(start: string): void {
     for (const folder of selfAndAncestors(start)) {
-      if (this.#allowedFolders.some((allowed) => isWithin(allowed, folder))) this.dependOn(folder)
-      this.dependOn(join(folder, 'package.json'))
-      this.dependOn(join(folder, 'node_modules'))
+      if (this.#allowedFolders.some((allowed) => isWithin(allowed, folder))) this.#dependOn(folder)
+      this.#dependOn(join(folder, 'package.json'))
+      this.#dependOn(join(folder, 'node_modules'))
     }
   }
 
@@ -76,7 +73,8 @@ export class Sources {
     const path = realpathSync(requested)
     const refusal = this.#refusal(path, entry)
     if (refusal) return { errors: [{ text: refusal }] }
-    this.dependOnFolder(dirname(path))
+    this.files.add(path)
+    this.#dependOnFolder(dirname(path))
     const name = relative(this.#root, path)
     if (extname(path) === '.node') {
       return { contents: withOwnLocation('module.exports = require(__filename)', name), loader: 'js' }
