@@ -137,7 +137,9 @@ export class LayerFile {
   #text(raw: Record<string, unknown>, path: YamlPath, key: string): string | undefined {
     const value = raw[key]
     if (value === undefined || (typeof value === 'string' && value !== '')) return value
-    throw this.error([...path, key], `"${key}" must be plain text. Put it in quotes.`)
+    const problem =
+      value === null || value === '' ? 'is empty. Give it a value.' : 'must be plain text. Put it in quotes.'
+    throw this.error([...path, key], `"${key}" ${problem}`)
   }
 
   #flag(raw: Record<string, unknown>, path: YamlPath, key: string): boolean | undefined {

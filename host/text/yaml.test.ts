@@ -34,6 +34,9 @@ const multiplying = Array.from({ length: 9 }, (_, i) => `l${i + 1}: &l${i + 1} [
 test.each([
   ['bad indentation', 'a:\n  b: 1\n c: 2', /^f\.yml:3:\d+: Invalid YAML/],
   ['a tab', 'a:\n\tb: 1', /^f\.yml:2:1: .*Use spaces/],
+  ['a non-breaking space', '- id:\u00a0a\n  b: 1', /Line 1 has a non-breaking space/],
+  ['a Markdown fence', '```yaml\n- a: 1\n```', /Line 1 is a Markdown fence/],
+  ['a stray bracket', '}\n'.repeat(400_000), /^f\.yml:1:1: Invalid YAML/],
   ['a repeated key', 'a: 1\na: 2', /^f\.yml:2:1: The key "a" appears twice/],
   ['an unknown tag', 'a: !!js 1', /^f\.yml:1:4: .*Unresolved tag/],
   ['a second document', 'a: 1\n---\nb: 2', /^f\.yml:2:1: A second YAML document/],

@@ -53,7 +53,7 @@ export function parseYaml(text: string, file: string, options: YamlOptions = {})
   const second = others.find(({ contents }) => !isScalar(contents) || contents.source !== '')
   if (second) throw errorAt(second.range[0], 'A second YAML document starts here. Remove the "---" line.')
   const problem = document.errors[0] ?? document.warnings[0]
-  if (problem) throw errorAt(problem.pos[0], describe(problem))
+  if (problem) throw errorAt(problem.pos[0], describe(problem, source))
   checkShape(document, errorAt)
   return {
     file,
@@ -95,8 +95,8 @@ function* tokenize(source: string, lineCounter: LineCounter, errorAt: ErrorAt): 
   lineCounter.addNewLine(0)
   for (const lexeme of new Lexer().lex(source)) {
     for (const token of parser.next(lexeme)) {
-      if (token.type === 'error') throw errorAt(token.offset, `Invalid YAML: ${token.message}.`)
       yield token
+      if (token.type === 'error') return
     }
     // Beside the open collections, the stack holds the document and the scalar being read.
     if (parser.stack.length > yamlLimits.depth + 2) throw errorAt(parser.offset, tooDeep)
@@ -104,8 +104,19 @@ function* tokenize(source: string, lineCounter: LineCounter, errorAt: ErrorAt): 
   yield* parser.end()
 }
 
-function describe({ code, message }: YAMLError): string {
-  if (code === 'TAB_AS_INDENT') return 'YAML does not allow tabs as indentation. Use spaces.'
+/** Causes that are hard to see in an editor, and that the parser reports only by their consequences. */
+const likelyCauses: [RegExp, string][] = [
+  [/^```/, 'is a Markdown fence. Remove it.'],
+  [/^ *\t/, 'is indented with a tab. Use spaces.'],
+  [/(^ *|[:-])\u00a0/, 'has a non-breaking space. Use a plain space.'],
+]
+
+function describe({ message }: YAMLError, source: string): string {
+  const lines = source.split('\n')
+  for (const [pattern, cause] of likelyCauses) {
+    const index = lines.findIndex((line) => pattern.test(line))
+    if (index >= 0) return `Invalid YAML: ${message}. Line ${index + 1} ${cause}`
+  }
   return `Invalid YAML: ${message}.`
 }
 
