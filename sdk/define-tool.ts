@@ -7,18 +7,25 @@ export type { InferArgs, InferValue, ParameterSchemaSpec, ValueSchemaSpec }
 
 type TypedTool<Args, Output> = ToolDefinition<NoInfer<InferArgs<Args>>, NoInfer<InferValue<Output>>>
 
-export interface DefineToolOptions<Args, Output> extends Omit<TypedTool<Args, Output>, 'parameters' | 'output'> {
+export interface DefineToolOptions<Args, Output, Returned = InferValue<Output>> extends Omit<
+  TypedTool<Args, Output>,
+  'parameters' | 'output' | 'execute'
+> {
   parameters: Args
   output: { schema: Output } & Omit<TypedTool<Args, Output>['output'], 'schema'>
+  /** `Returned` is a type parameter of its own so that a returned `'created'` is not widened to `string`. */
+  execute: ToolDefinition<NoInfer<InferArgs<Args>>, Returned>['execute']
 }
 
 /**
  * Builds a tool for `ctx.tools.register` from the short schema notation, and types its callbacks from the schemas.
  * Arguments and output are checked when the registered tool is called.
  */
-export function defineTool<const Args extends ParameterSchemaSpec, const Output extends ValueSchemaSpec>(
-  options: DefineToolOptions<Args, Output>,
-): ToolDefinition {
+export function defineTool<
+  const Args extends ParameterSchemaSpec,
+  const Output extends ValueSchemaSpec,
+  const Returned extends InferValue<Output>,
+>(options: DefineToolOptions<Args, Output, Returned>): ToolDefinition {
   const { name, output, timeoutMs } = options
   const demand = (holds: boolean, requirement: string): void => {
     if (!holds) throw new HarnessError(`defineTool(${name}): ${requirement}`, 'INVALID_TOOL')

@@ -24,8 +24,8 @@ const partialGlobals: Record<string, string[]> = {
   crypto: ['getRandomValues', 'randomUUID'],
   performance: ['now', 'timeOrigin'],
   ...Object.fromEntries(
-    `Blob BroadcastChannel CompressionStream DecompressionStream File FormData MessageChannel TextDecoderStream
-    TextEncoderStream URLPattern WebSocket navigator`
+    `Blob BroadcastChannel CompressionStream DecompressionStream FormData MessageChannel TextDecoderStream
+    TextEncoderStream URLPattern WebSocket`
       .split(/\s+/)
       .map((name) => [name, []]),
   ),
