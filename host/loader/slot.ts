@@ -1,6 +1,7 @@
 // One enabled row in a running tree. It has at most one fiber, which runs `current`. `wanted` is what the files last asked
 // for, and differs from `current` exactly while `rejection` says why.
 import { FiberState, type Context, type Fiber } from '../../kernel/index.ts'
+import { DeadlineError } from './deadline.ts'
 import { asError, sameDefinition, type Definition, type Known, type Plan } from './plan.ts'
 import { ResolveError } from './resolved.ts'
 import type { Row } from './rows.ts'
@@ -57,6 +58,11 @@ export class Slot implements Known {
     const { fiber } = this
     const failed = fiber && (fiber.error !== undefined || fiber.state === FiberState.FAILED)
     return failed ? asError(fiber.error) : this.#mountError
+  }
+
+  /** A row that hung would only hold up the next change too. */
+  get worthRetrying(): boolean {
+    return this.failure !== undefined && !(this.failure instanceof DeadlineError)
   }
 
   get required(): boolean {

@@ -182,6 +182,14 @@ describe('an edit', () => {
     expect(reports()).toEqual([])
   })
 
+  test('that removes a provider starts the one that had failed beside it', async () => {
+    const { apply, reports } = runningTree()
+    const remote = row('remote', { provide: 'fs' })
+    await apply(consumer + provider() + remote)
+    expect(reports()).toEqual(['remote failed'])
+    expect(await apply(consumer + remote)).toEqual(['-consumer', '-fs', '+remote', '+consumer'])
+  })
+
   test.each([{ fail: true }, { hang: true }])('to %j is rolled back once, and can then be repaired', async (broken) => {
     const { apply, reports, entry } = runningTree()
     await apply(consumer + provider({ value: 1 }))

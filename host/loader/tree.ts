@@ -6,7 +6,7 @@
 import { FiberState, type Context, type Fiber } from '../../kernel/index.ts'
 import { exitCodes, UserError } from '../errors.ts'
 import { settle, within } from './deadline.ts'
-import { entryOf, explainPending, type Entry } from './entries.ts'
+import { entryOf, explainPending, withDescendants, type Entry } from './entries.ts'
 import { ExpressionValues } from './expressions.ts'
 import { planRows, type Plan } from './plan.ts'
 import { fatalError, problemOf } from './problems.ts'
@@ -123,11 +123,15 @@ export class RowTree {
   async #change(rows: readonly Row[], plans: Plan[]): Promise<void> {
     const wasActive = new Set(this.#slots.values().filter((slot) => slot.active))
     const { planned, leaving } = this.#arrange(rows, plans)
+    // A row may have failed only because a service's name was taken, so freeing one earns it another try.
+    const fibers = [...leaving].flatMap((slot) => (slot.fiber ? withDescendants(slot.fiber) : []))
+    const freesService = fibers.some((fiber) => fiber.provided.length > 0)
+    const retried = new Set(planned.keys().filter((slot) => freesService && slot.worthRetrying))
     for (const slot of [...leaving].reverse()) await slot.stop()
 
     for (const [slot, plan] of planned) {
       if (this.#disposal) return
-      if (!slot.adopt(plan) && !leaving.has(slot)) continue
+      if (!slot.adopt(plan) && !leaving.has(slot) && !retried.has(slot)) continue
       await slot.stop()
       if (this.#disposal) return
       // A group restarts its rows anyway, so they take their own changes in the same step.
