@@ -41,7 +41,11 @@ export class Command {
       const child = spawn(spec.argv[0]!, spec.argv.slice(1), {
         cwd: spec.cwd || undefined,
         env: { ...process.env, ...spec.env, [markVariable]: id },
-        stdio: [stdin === 'ignore' ? stdin : 'pipe', pipes.stdout?.writeEnd ?? 'pipe', pipes.stderr?.writeEnd ?? 'pipe'],
+        stdio: [
+          stdin === 'ignore' ? stdin : 'pipe',
+          pipes.stdout?.writeEnd ?? 'pipe',
+          pipes.stderr?.writeEnd ?? 'pipe',
+        ],
         detached: true,
       })
       if (child.pid === undefined) await once(child, 'spawn')

@@ -39,7 +39,7 @@ export function commandEvents(
     })
     yield { type: 'started', id: command.id, pid: command.pid }
     let textDueAt = 0
-    for (let last = false; !last; ) {
+    for (let last = false; !last;) {
       await news.promise
       const early = textDueAt - performance.now()
       if (early > 0 && piped.length === 0 && !over) await sleep(early)

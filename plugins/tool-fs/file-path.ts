@@ -1,0 +1,5 @@
+export const filePath = {
+  type: 'string',
+  required: true,
+  description: 'Absolute, or relative to the workspace.',
+} as const

@@ -1,0 +1,3 @@
+cell: isolate
+permissions: [workspace:read, workspace:write]
+aliases: ['@deepseek-ai/dsh-tool-fs']

@@ -1,0 +1,3 @@
+cell: isolate
+permissions: [workspace:read]
+aliases: ['@deepseek-ai/dsh-tool-fs-search']
