@@ -40,6 +40,7 @@ export async function forkSession(home: string, prefix: string, point: ForkPoint
   const log = await createLog(home, options, events.slice(0, length))
   const fork = new LiveSession(log, { redact: (data) => data, appended() {}, closed() {} })
   try {
+    fork.assumeCallsStarted()
     fork.closeOpenTurn({ kind: 'interrupted' })
   } finally {
     await fork.close()

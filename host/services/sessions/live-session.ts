@@ -126,6 +126,11 @@ export class LiveSession implements Exposed<Session>, Scope {
     return `Turn ${turn} was interrupted and is now closed.${calls.length > 0 ? outcomes : ''}`
   }
 
+  /** For a fork, whose waiting calls may have run in the original, after the point where the copy ends. */
+  assumeCallsStarted(): void {
+    for (const call of this.#turns.calls.values()) call.started = true
+  }
+
   /** Resolves when everything appended so far is on the disk. */
   flush(): Promise<void> {
     return this.#closing ?? this.#log.writer.flush()

@@ -50,6 +50,7 @@ test.each([
   expect(fs.readFileSync(file)).toEqual(bytes)
   const fork = await sessions.resume((await forkSession(home, id, { seq: 3 })).id)
   expect(fork.events.slice(0, 4)).toEqual(events.slice(0, 4))
+  expect(JSON.stringify(fork.deriveMessages().at(-1))).toContain('outcome unknown')
 })
 
 test('a log saved with a byte-order mark, CRLF and blank lines means the same', async () => {

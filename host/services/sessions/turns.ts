@@ -11,7 +11,7 @@ interface OpenCall extends StepPosition {
 
 const unknownOutcome = {
   code: 'TOOL_OUTCOME_UNKNOWN',
-  text: 'Error: outcome unknown. The run was interrupted after this call started, so it may have done all, some or none of its work. Check before you repeat it.',
+  text: 'Error: outcome unknown. The run was interrupted before this call had a result, so it may have done all, some or none of its work. Check before you repeat it.',
 }
 const notRun = { code: 'TOOL_NOT_RUN', text: 'Error: not run. The run was interrupted before this call started.' }
 
