@@ -10,6 +10,8 @@ import { Blocks, ServerFault } from './reader.ts'
 import { ResponsesReader, responsesWriter } from './responses.ts'
 import { send } from './transport.ts'
 
+const drainMs = 2000
+
 const apis = {
   chat: { writer: chatWriter, Reader: ChatReader },
   responses: { writer: responsesWriter, Reader: ResponsesReader },
@@ -54,13 +56,14 @@ export class Server {
     request.signal?.addEventListener('abort', cancel)
 
     let isDone = false
+    let drained: Promise<void> | undefined
     try {
       request.signal?.throwIfAborted()
       const headers = { authorization: key ? `Bearer ${key}` : null, 'content-type': 'application/json' }
       const options = { body: bodyOf(request), headers, signal: stop.signal }
       const response = await this.#client.post(writer.path, options).asResponse()
       if (/json$|html$/.test(response.headers.get('content-type')?.split(';')[0] ?? '')) {
-        failure = await this.#notAStream(response, key)
+        failure = serverFailure(this.#provider, key, { status: response.status, body: await response.text() })
       } else {
         const parser = createParser({
           onEvent({ data }) {
@@ -73,7 +76,7 @@ export class Server {
           },
         })
         const decoder = new TextDecoder()
-        for await (const bytes of response.body ?? []) {
+        for await (const bytes of response.body!.values({ preventCancel: true })) {
           idle.refresh()
           parser.feed(decoder.decode(bytes, { stream: true }))
           yield* blocks.take()
@@ -81,6 +84,8 @@ export class Server {
         }
         // The last event may lack its blank line.
         if (!reader.reason) parser.feed('\n\n')
+        // Reading the reply to its end, without waiting for that, keeps the connection for the next request.
+        drained = response.body!.pipeTo(new WritableStream()).catch(() => {})
       }
     } catch (error) {
       // Once the reply is complete, a broken connection loses only the usage.
@@ -90,6 +95,10 @@ export class Server {
       clearTimeout(idle)
       clearTimeout(overall)
       request.signal?.removeEventListener('abort', cancel)
+      if (drained) {
+        const patience = setTimeout(cancel, drainMs).unref()
+        void drained.then(() => clearTimeout(patience))
+      } else cancel()
     }
 
     yield* blocks.close()
@@ -100,10 +109,6 @@ export class Server {
       failure ??= { code: 'TRANSPORT', message: `The reply from ${this.#provider.id} broke off. Try again.` }
       yield { type: 'finish', reason: { kind: 'error', failure } }
     }
-  }
-
-  async #notAStream(response: Response, key: string | undefined): Promise<Failure> {
-    return serverFailure(this.#provider, key, { status: response.status, body: await response.text() })
   }
 
   #explain(error: unknown, key: string | undefined): Failure {

@@ -12,7 +12,7 @@ export function apply(ctx: Context, config: Config): void {
   const servers = new Map<string, Server>()
 
   /** The key is read for each request, so that a new one takes effect at once. */
-  async function access(provider: Provider): Promise<{ key?: string; problem?: string }> {
+  async function access(provider: Provider): Promise<{ key?: string; problem?: string; isKeyless?: boolean }> {
     const { id, baseURL, urlSetting, apiKeyEnv, keyOptional } = provider
     if (!/^https?:$/.test(URL.parse(baseURL ?? '')?.protocol ?? '')) {
       return { problem: `${urlSetting} is not an http or https URL. Set it to one such as http://localhost:8000/v1.` }
@@ -27,7 +27,8 @@ export function apply(ctx: Context, config: Config): void {
     } catch (error) {
       return { problem: (error as Error).message }
     }
-    if (!key) return keyOptional ? {} : { problem: `The provider "${id}" has no key. Set ${apiKeyEnv}.` }
+    if (!key)
+      return keyOptional ? {} : { problem: `The provider "${id}" has no key. Set ${apiKeyEnv}.`, isKeyless: true }
     return /^[ -~]+$/.test(key) ? { key } : { problem: `${apiKeyEnv} has characters that no key has. Copy it again.` }
   }
 
@@ -46,8 +47,9 @@ export function apply(ctx: Context, config: Config): void {
 
     async providerStatus(id): Promise<ProviderStatus> {
       const provider = providers.get(id)!
-      const { problem } = await access(provider)
-      return { problem, defaultModel: provider.defaultModel, modelPrefixes: provider.modelPrefixes }
+      const { problem, isKeyless } = await access(provider)
+      const unused = isKeyless && !Object.hasOwn(config.providers, id)
+      return { problem, unused, defaultModel: provider.defaultModel, modelPrefixes: provider.modelPrefixes }
     },
 
     listModels(id) {

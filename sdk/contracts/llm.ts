@@ -109,6 +109,8 @@ export type ProviderInfo = Static<typeof ProviderInfo>
 export const ProviderStatus = Type.Object({
   /** Why it cannot be used now, with the remedy. */
   problem: Type.Optional(Type.String()),
+  /** The user has done nothing to set it up, so another provider may be chosen in its place. */
+  unused: Type.Optional(Type.Boolean()),
   defaultModel: Type.Optional(Type.String()),
   /** How the names of its models start. Without this, any name may be one of them. */
   modelPrefixes: Type.Optional(Type.Array(Type.String())),

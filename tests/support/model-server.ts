@@ -53,6 +53,8 @@ export interface Body {
 export interface ModelRequest {
   path: string
   headers: IncomingHttpHeaders
+  /** Tells one connection from another. */
+  clientPort?: number
   raw: string
   body: Body
   /** `performance.now()` when the whole request had arrived, and when the reply's last byte was written. */
@@ -83,6 +85,7 @@ export async function startModel(script: Script): Promise<Model> {
       const raw = await readText(incoming)
       const arrivedAt = performance.now()
       const request: ModelRequest = { path, headers: incoming.headers, raw, arrivedAt, body: JSON.parse(raw) }
+      request.clientPort = incoming.socket.remotePort
       requests.push(request)
 
       request.rejected = historyFault(request.body.input ?? request.body.messages)

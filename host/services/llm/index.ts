@@ -11,7 +11,7 @@ import { cordonHome } from '../../paths.ts'
 import type { Redactor } from '../../secrets/index.ts'
 import { about, callerOf, scopeOf } from '../caller.ts'
 import { messageOf } from '../sessions/history.ts'
-import { announceContext, asLive, type LiveSession as Session, type Sessions } from '../sessions/index.ts'
+import { asLive, type LiveSession as Session, type Sessions } from '../sessions/index.ts'
 import { Budgets, defaultBudget, type Budget } from './budget.ts'
 import { Providers, type Provider } from './providers.ts'
 import { logRequest, toModelRequest, type FinalRequest, type Occasion, type RequestLog } from './request-log.ts'
@@ -93,7 +93,7 @@ export class Llm extends Service {
     const session = asLive(handle)
     const open = async (): Promise<AsyncIterable<Chunk>> => {
       // Compaction may replace the history here.
-      await announceContext(this.ctx, input)
+      await this.ctx.serial('internal/before-step', input)
       const request = { ...fields, messages: session.deriveMessages(), sessionId: session.id }
       return this.dispatch(request, session, { turn, step })
     }

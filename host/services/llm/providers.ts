@@ -79,33 +79,28 @@ export class Providers {
     const providers = this.list(session)
     const [first, ...rest] = spec?.split('/') ?? []
     const named = providers.find(({ info }) => info.id === first)
-    if (named) {
-      const { problem, defaultModel } = await named.status()
-      if (problem) throw notConfigured(problem)
-      return routeTo(named.info.id, rest.join('/') || defaultModel)
-    }
+    if (named) return routeTo(named.info.id, await named.status(), rest.join('/'))
 
     // A conversation never goes to a third party's adapter unless the user names it.
     const candidates = providers.filter(
       ({ owner, adapter }) => callerOf(owner).principal.kind === 'builtin' && adapter.providerStatus,
     )
     const statuses = await Promise.all(candidates.map(async (each) => ({ id: each.info.id, ...(await each.status()) })))
-    const usable = statuses.filter(({ problem }) => !problem)
     const fits = ({ defaultModel, modelPrefixes }: ProviderStatus): boolean =>
       spec ? (modelPrefixes?.some((prefix) => spec.startsWith(prefix)) ?? true) : defaultModel !== undefined
-    const chosen = usable.find(fits)
-    if (chosen) return routeTo(chosen.id, spec || chosen.defaultModel)
-
-    const meant = spec ? statuses.find(fits) : undefined
-    if (meant?.problem) throw notConfigured(meant.problem)
-    if (usable[0]) return routeTo(usable[0].id, spec)
+    // A provider that is set up wrongly is an error: passing over it could send a local model's work to a hosted one.
+    const inUse = statuses.filter(({ unused }) => !unused)
+    const chosen = inUse.find(fits) ?? (spec ? statuses.find(fits) : undefined) ?? inUse[0]
+    if (chosen) return routeTo(chosen.id, chosen, spec)
     throw notConfigured(
       'No model is set up. Set DEEPSEEK_API_KEY or OPENAI_API_KEY; for a local server, set OPENAI_BASE_URL and pass --model NAME.',
     )
   }
 }
 
-function routeTo(provider: string, model: string | undefined): Route {
+function routeTo(provider: string, { problem, defaultModel }: ProviderStatus, named: string | undefined): Route {
+  if (problem) throw notConfigured(problem)
+  const model = named || defaultModel
   if (!model) throw notConfigured(`The provider "${provider}" has no default model. Pass --model NAME.`)
   return { provider, model }
 }
