@@ -59,7 +59,7 @@ export async function brokeredFetch(request: FetchRequest, broker: Broker): Prom
       const headers = Object.entries(headersDistinct).flatMap(([name, values = []]) =>
         values.map((value): [string, string] => [name, value]),
       )
-      const body = boundedBody(response, fetchResponseBytes)
+      const body = boundedBody(response, hop.method, fetchResponseBytes)
       return { url: hop.url.href, redirected: redirects > 0, status, statusText, headers, body }
     }
     response.destroy()
@@ -136,7 +136,7 @@ async function send({ written, url, method, headers, body }: Hop, { open, signal
   })
 }
 
-function boundedBody(response: IncomingMessage, maxBytes: number): Readable {
+function boundedBody(response: IncomingMessage, method: string, maxBytes: number): Readable {
   let bytes = 0
   const counter = new Transform({
     transform(chunk: Buffer, _encoding, done) {
@@ -144,7 +144,9 @@ function boundedBody(response: IncomingMessage, maxBytes: number): Readable {
       done(new RangeError(`The response is larger than the limit fetchResponseBytes (${maxBytes})`))
     },
   })
-  const encoding = response.headers['content-encoding']?.toLowerCase() ?? ''
+  const { statusCode = 0, headers } = response
+  const isEmpty = /^head$/i.test(method) || [204, 304].includes(statusCode) || headers['content-length'] === '0'
+  const encoding = isEmpty ? '' : (headers['content-encoding']?.toLowerCase() ?? '')
   const decoders =
     encoding === 'br' ? [createBrotliDecompress()] : /^(x-)?gzip$|^deflate$/.test(encoding) ? [createUnzip()] : []
   // Counted after decompression. A failure reaches the reader, since the pipeline destroys `counter` with it.

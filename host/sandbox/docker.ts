@@ -1,19 +1,13 @@
 // The Docker backend: one container for each sandbox, whose attached stdin and stdout are the stream.
-import { spawn } from 'node:child_process'
-import { randomBytes } from 'node:crypto'
 import { once } from 'node:events'
 import { connect } from 'node:net'
-import { PassThrough, pipeline, Transform } from 'node:stream'
-import type { Duplex } from 'node:stream'
 import type Docker from 'dockerode'
+import { runContainer } from './docker-container.ts'
 import { ensureImage } from './docker-image.ts'
-import { exitFromStatus, keepTail, withReason } from './exit.ts'
-import { textOf } from './files.ts'
 import { identityMounts, planMounts } from './mounts.ts'
 import { pathFolders, pathWithRuntime } from './runtime.ts'
 import { allGuarantees } from './types.ts'
 import type { BackendDriver, Confined, SandboxSpec } from './types.ts'
-import { namespaceUsage } from './usage.ts'
 
 interface Engine {
   socketPath: string
@@ -81,122 +75,9 @@ function containerOptions(spec: SandboxSpec, engine: Engine, home: string): Dock
   }
 }
 
-// It asks twice, in case the engine was still creating the container the first time.
-const removeContainer = `
-  const [socketPath, name] = process.argv.slice(1)
-  const path = '/containers/' + name + '?force=1&v=1'
-  const remove = () => http.request({ socketPath, path, method: 'DELETE' }, (reply) => reply.resume()).end()
-  remove()
-  setTimeout(remove, 3000)`
-
-/**
- * A container is the engine's child, so it would outlive a killed supervisor if its program ignored the end of stdin.
- * A shell outside waits on a pipe and removes the container if that pipe closes. Returns a function that dismisses it.
- */
-function removeIfOrphaned(socketPath: string, name: string): () => void {
-  const command = [process.execPath, '-e', removeContainer, socketPath, name]
-  const shell = spawn('/bin/sh', ['-c', 'read -r _; exec "$@"', 'cordon-reaper', ...command], {
-    cwd: '/',
-    env: {},
-    stdio: ['pipe', 'ignore', 'ignore'],
-    detached: true,
-  })
-  shell.on('error', () => {}).unref()
-  return () => shell.kill('SIGKILL')
-}
-
-/** Splits the engine's frames into stdout, which it passes on, and stderr. Unlike dockerode's, it keeps back-pressure. */
-function demultiplex(stderr: PassThrough): Transform {
-  let header: Buffer = Buffer.alloc(0)
-  let remaining = 0
-  let isStdout = false
-  return new Transform({
-    transform(chunk: Buffer, _encoding, done) {
-      while (chunk.length > 0) {
-        const piece = chunk.subarray(0, remaining || 8 - header.length)
-        chunk = chunk.subarray(piece.length)
-        if (remaining > 0) {
-          remaining -= piece.length
-          if (isStdout) this.push(piece)
-          else stderr.write(piece)
-        } else if ((header = Buffer.concat([header, piece])).length === 8) {
-          isStdout = header[0] === 1
-          remaining = header.readUInt32BE(4)
-          header = Buffer.alloc(0)
-        }
-      }
-      done()
-    },
-  })
-}
-
-async function run(container: Docker.Container, docker: Docker): Promise<Confined> {
-  const attach = { hijack: true, stream: true, stdin: true, stdout: true, stderr: true }
-  // The library sends its options as the request's body, which the engine can take for the start of stdin.
-  const socket = (await container.attach({ ...attach, _query: attach, _body: {} } as typeof attach)) as Duplex
-  socket.on('error', () => {})
-  const errors = new PassThrough()
-  const stderr = keepTail(errors)
-  const output = pipeline(socket, demultiplex(errors), () => {}).on('error', () => {})
-
-  // Asking for a stream makes the call return once the engine has begun to wait, so no exit can come before it.
-  const waiting = await new Promise<Duplex>((resolve, reject) => {
-    const path = `/containers/${container.id}/wait?condition=removed`
-    docker.modem.dial({ path, method: 'POST', isStream: true, statusCodes: { 200: true } }, (error, reply) =>
-      error ? reject(error) : resolve(reply as Duplex),
-    )
-  })
-  let running = true
-  const exited = waiting
-    .toArray()
-    .then((chunks) => (JSON.parse(Buffer.concat(chunks).toString()) as { StatusCode: number }).StatusCode)
-    .then(
-      (status) => exitFromStatus(status, stderr()),
-      () => withReason(exitFromStatus(null, stderr()), 'The connection to the Docker engine was lost.'),
-    )
-    .finally(() => (running = false))
-  await container.start()
-
-  let initPid: Promise<number | undefined> | undefined
-  // The engine's process ids mean nothing here if it runs in another namespace or machine.
-  const findInit = async (): Promise<number | undefined> => {
-    const pid = (await container.inspect().catch(() => undefined))?.State.Pid
-    return textOf(`/proc/${pid}/cgroup`)?.includes(container.id) ? pid : undefined
-  }
-  return {
-    input: socket,
-    output,
-    exited,
-    async kill() {
-      // The engine removes a container only once its output has been taken.
-      output.resume()
-      if (running) await container.kill().catch(() => {})
-      await exited
-    },
-    async memoryBytes() {
-      const pid = await (initPid ??= findInit())
-      return running && pid ? namespaceUsage(pid)?.memoryBytes : undefined
-    },
-  }
-}
-
 async function start(spec: SandboxSpec, engine: Engine, home: string): Promise<Confined> {
   const options = containerOptions(spec, engine, home)
-  const name = `cordon-${randomBytes(8).toString('hex')}`
-  const docker = await client(engine.socketPath)
-  const dismissReaper = removeIfOrphaned(engine.socketPath, name)
-  try {
-    const confined = await run(await docker.createContainer({ name, ...options }), docker)
-    void confined.exited.then(dismissReaper)
-    return confined
-  } catch (error) {
-    await docker
-      .getContainer(name)
-      .remove({ force: true, v: true })
-      .catch(() => {})
-    dismissReaper()
-    throw error
-  }
+  return runContainer(await client(engine.socketPath), engine.socketPath, options)
 }
 
 export const dockerDriver: BackendDriver<Engine> = {

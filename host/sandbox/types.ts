@@ -1,9 +1,8 @@
 import type { Readable, Writable } from 'node:stream'
+import type { Guarantee } from '../../policies/types.ts'
 
-export const allGuarantees = ['files', 'network', 'processes', 'environment', 'git', 'limits'] as const
-
-/** What a backend promises about a sandbox. docs/sandbox.md defines each one. */
-export type Guarantee = (typeof allGuarantees)[number]
+export { guarantees as allGuarantees } from '../../policies/types.ts'
+export type { Guarantee }
 
 /** A host file or folder (`source`) that the sandbox sees at `target`. */
 export interface Mount {
