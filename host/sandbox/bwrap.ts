@@ -57,7 +57,9 @@ function sandboxArguments(spec: SandboxSpec, options: BackendOptions): string[] 
   return [
     ...isolation,
     ...systemArguments([userHome, cordonHome]),
-    ...['--proc', '/proc', '--dev', '/dev', ...inMemory('/dev/shm'), ...inMemory('/tmp')],
+    // Root needs no capability to change the kernel's settings, and bubblewrap leaves them writable.
+    ...['--proc', '/proc', '--ro-bind', '/proc/sys', '/proc/sys'],
+    ...['--dev', '/dev', ...inMemory('/dev/shm'), ...inMemory('/tmp')],
     ...mounts.flatMap((mount) => [mount.write ? '--bind' : '--ro-bind', mount.source, mount.target]),
     ...['--remount-ro', '/dev', '--remount-ro', '/', '--chdir', spec.cwd],
     ...Object.entries(env).flatMap(([name, value]) => ['--setenv', name, value]),

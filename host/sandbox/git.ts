@@ -81,6 +81,7 @@ function moduleFolders(folder: string): string[] {
 export interface Repositories {
   /** Git folders with hooks and config of their own, which a linked worktree's folder does not have. */
   gitFolders: string[]
+  worktrees: string[]
   /** What Git reads to decide which programs to run, by the kind of entry that Git expects. */
   files: string[]
   folders: string[]
@@ -88,10 +89,9 @@ export interface Repositories {
 
 /** Looks at the workspace, its direct subfolders, and their submodules and worktrees. */
 export function findRepositories(workspace: string, roots: string[], readConfig: ReadConfig): Repositories {
-  const found: Repositories = { gitFolders: [], files: [], folders: [] }
+  const found: Repositories = { gitFolders: [], worktrees: [], files: [], folders: [] }
   const exposed = (path: string): boolean => roots.some((root) => isWithin(path, root))
   const expand = (path: string, base: string): string => resolve(base, path.replace(/^~(?=\/)/, homedir()))
-  const seen = new Set<string>()
 
   function addHooks(folder: string): void {
     // husky's hooks are in .husky/_ and run the scripts next to that folder.
@@ -133,12 +133,14 @@ export function findRepositories(workspace: string, roots: string[], readConfig:
   function addWorktree(worktree: string): void {
     const dotGit = join(worktree, '.git')
     const entry = entryAt(dotGit)
-    if (!entry || seen.has(worktree) || !isWithin(worktree, workspace) || realPath(worktree) !== worktree) return
-    seen.add(worktree)
+    if (!entry || found.worktrees.includes(worktree)) return
+    if (!isWithin(worktree, workspace) || realPath(worktree) !== worktree) return
+    found.worktrees.push(worktree)
     if (!entry.isDirectory()) found.files.push(dotGit)
     const gitDir = entry.isDirectory() ? dotGit : pointer(dotGit)
-    if (gitDir && entryAt(join(gitDir, 'HEAD')) && basename(dirname(gitDir)) !== 'worktrees')
-      addGitFolder(gitDir, worktree)
+    // A sandbox can move HEAD aside, and the next one could put it back. It cannot move the config.
+    const isGitFolder = gitDir && ['HEAD', 'config'].some((name) => entryAt(join(gitDir, name)))
+    if (isGitFolder && basename(dirname(gitDir)) !== 'worktrees') addGitFolder(gitDir, worktree)
     for (const { key, value } of readConfig(join(worktree, '.gitmodules'))) {
       if (/^submodule\..*\.path$/.test(key)) addWorktree(resolve(worktree, value))
     }
@@ -146,7 +148,7 @@ export function findRepositories(workspace: string, roots: string[], readConfig:
 
   for (const worktree of [workspace, ...subfolders(workspace)]) addWorktree(worktree)
   for (const root of roots) if (root !== workspace) addGitFolder(root)
-  if (seen.has(workspace)) addSettings(readConfig(), workspace)
+  if (found.worktrees.includes(workspace)) addSettings(readConfig(), workspace)
   const inside = (paths: string[]): string[] =>
     [...new Set(paths)].filter((path) => exposed(path) && !roots.includes(path))
   return { ...found, files: inside(found.files), folders: inside(found.folders) }
@@ -163,12 +165,22 @@ export function protectedPaths({ gitFolders, files, folders }: Repositories): st
   return [...folders, ...files].filter((path) => entryAt(path))
 }
 
+/** Whether Git would take the folder itself for a bare repository, were there no valid `.git` in it. */
+function looksBare(folder: string): boolean {
+  const has = (name: string): boolean => entryAt(join(folder, name)) !== undefined
+  return has('HEAD') && (has('commondir') || (has('objects') && has('refs')))
+}
+
 /**
- * A `commondir` file sends Git to another folder for its hooks and config. Git makes one only for a linked worktree,
- * and a mount cannot keep a file from appearing, so any other is renamed. Returns the files that were.
+ * Two files send Git elsewhere for its hooks and config: a `commondir`, which Git makes only for a linked worktree, and
+ * a `HEAD` that turns a work tree into a repository. A mount cannot keep a file from appearing, so these are renamed.
+ * Returns the files that were.
  */
-export function disarmRedirects({ gitFolders }: Repositories): string[] {
-  const planted = gitFolders.map((gitDir) => join(gitDir, 'commondir')).filter((file) => entryAt(file))
+export function disarmRedirects({ gitFolders, worktrees }: Repositories): string[] {
+  const planted = [
+    ...gitFolders.map((gitDir) => join(gitDir, 'commondir')).filter((file) => entryAt(file)),
+    ...worktrees.filter(looksBare).map((worktree) => join(worktree, 'HEAD')),
+  ]
   for (const file of planted) renameSync(file, `${file}.disarmed-${crypto.randomUUID()}`)
   return planted
 }

@@ -1,7 +1,7 @@
 // What a session's sandbox and a plugin's sandbox contain. Both start from nothing.
 import { mkdirSync } from 'node:fs'
-import { availableParallelism } from 'node:os'
 import { join } from 'node:path'
+import { defaultLimits } from '../../policies/limits.ts'
 import { UserError } from '../errors.ts'
 import { cordonHome } from '../paths.ts'
 import { isWithin, realPath } from './files.ts'
@@ -41,6 +41,12 @@ export interface PluginOptions {
   limits?: Partial<Limits>
   /** CORDON_HOME, if it is not the one that this process's environment names. */
   home?: string
+}
+
+const sandboxLimits: Limits = {
+  memoryMb: defaultLimits.sandboxMemoryMb,
+  cpus: defaultLimits.sandboxCpus,
+  processes: defaultLimits.sandboxProcesses,
 }
 
 const passedOn = /^(PATH|TERM|COLORTERM|NO_COLOR|TZ|CI|JAVA_HOME|GIT_(AUTHOR|COMMITTER)_(NAME|EMAIL))$/
@@ -97,7 +103,7 @@ export function sessionSpec(options: SessionOptions): SandboxSpec {
       ...workspaceMounts(workspace, !options.readOnly, home, readConfig),
       ...(options.extraMounts ?? []).map((grant) => grantedMount(grant, home, workspace)),
     ],
-    limits: { memoryMb: 4096, cpus: availableParallelism(), processes: 2048, ...options.limits },
+    limits: { ...sandboxLimits, ...options.limits },
     toolchains: true,
   }
 }
@@ -121,7 +127,7 @@ export function pluginSpec(options: PluginOptions): SandboxSpec {
         : []),
       ...grants.map((grant) => grantedMount(grant, home, workspace)),
     ],
-    limits: { memoryMb: 1024, cpus: 2, processes: 256, ...options.limits },
+    limits: { ...sandboxLimits, ...options.limits },
     toolchains: false,
   }
 }
