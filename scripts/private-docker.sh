@@ -18,7 +18,10 @@ running() { [ -s "$dir/pid" ] && grep -qsF -- "$dir/pid" "/proc/$(cat "$dir/pid"
 start_engine() {
   say "starting an engine in $dir"
   echo '{}' >"$dir/daemon.json"
-  setsid dockerd --config-file "$dir/daemon.json" --host "unix://$dir/docker.sock" \
+  # An engine without a bridge deletes docker0, so beside another engine this one gets a network namespace of its own.
+  local apart=()
+  if grep -q '^ *docker0:' /proc/net/dev; then apart=(unshare --net); fi
+  setsid "${apart[@]}" dockerd --config-file "$dir/daemon.json" --host "unix://$dir/docker.sock" \
     --data-root "$dir/data" --exec-root "$dir/exec" --pidfile "$dir/pid" \
     --iptables=false --ip6tables=false --ip-forward=false --ip-masq=false --bridge=none \
     </dev/null >"$dir/log" 2>&1 &
@@ -32,14 +35,16 @@ start_engine() {
 
 import_base_image() {
   if [ ! -s "$base_archive" ]; then
-    say "making a Debian base image (about two minutes; kept in $base_archive)"
+    say "making a Debian base image (up to two minutes; kept in $base_archive)"
     mkdir -p "$(dirname "$base_archive")"
     # The machine's own package sources and settings, so that a mirror or a proxy is honoured.
     local sources=() options=() file
     for file in /etc/apt/sources.list /etc/apt/sources.list.d/debian.sources; do
       if [ -s "$file" ] && grep -q bookworm "$file"; then sources+=("$file"); fi
     done
-    for file in $(grep -ls '^Acquire::' /etc/apt/apt.conf.d/*); do options+=("--aptopt=$file"); done
+    for file in /etc/apt/apt.conf.d/*; do
+      if grep -qs '^Acquire::' "$file"; then options+=("--aptopt=$file"); fi
+    done
     mmdebstrap --quiet --variant=essential --include=git,curl,ca-certificates --format=tar "${options[@]}" \
       bookworm "$base_archive.partial" "${sources[@]}"
     mv "$base_archive.partial" "$base_archive"
