@@ -1,9 +1,8 @@
 // An edit changes the bytes that it names and no others. The file is never decoded: it is held as a string with one
 // character for each byte, and the edit's text is encoded to match. CRLF and LF match each other.
-import { isUtf8 } from 'node:buffer'
 import type { FsEdit } from '../../sdk/index.ts'
 import { FsError, megabytes } from './errors.ts'
-import { withoutBom } from './text.ts'
+import { encodingsOf, fits, toRaw, withoutBom } from './text.ts'
 
 export const maxEditBytes = 64 * 1024 * 1024
 
@@ -14,17 +13,16 @@ export interface Edited {
   line: number
 }
 
-type Encoding = 'utf8' | 'latin1'
-
 export function replaceText(bytes: Buffer, edit: FsEdit, path: string): Edited {
   const [oldText, newText] = [toLf(edit.oldString), toLf(edit.newString)]
   if (oldText === '') throw new FsError('FS_EDIT_NOT_FOUND', 'The text to replace is empty. Quote some of the file.')
-  if (oldText === newText) throw new FsError('FS_EDIT_NOT_FOUND', 'The old and new text are the same: nothing to do.')
+  if (oldText === newText)
+    throw new FsError('FS_EDIT_NOT_FOUND', 'The old and new text are the same, and an edit keeps line endings.')
   const raw = bytes.toString('latin1')
   const flat = toLf(raw)
-  const encoding = encodingsOf(bytes, raw).find((it) => fits(oldText, it) && flat.includes(encode(oldText, it, path)))
+  const encoding = encodingsOf(bytes, raw).find((it) => fits(oldText, it) && flat.includes(toRaw(oldText, it, path)))
   if (encoding === undefined) throw notFound(flat, oldText, path)
-  const [needle, replacement] = [encode(oldText, encoding, path), encode(newText, encoding, path)]
+  const [needle, replacement] = [toRaw(oldText, encoding, path), toRaw(newText, encoding, path)]
   const first = flat.indexOf(needle)
   if (!edit.replaceAll && flat.includes(needle, first + 1)) throw ambiguous(flat, needle, path)
 
@@ -56,7 +54,7 @@ export function insertLines(bytes: Buffer, afterLine: number, text: string, path
   }
   const neighbour = afterLine === 0 ? raw.indexOf('\n') : raw.lastIndexOf('\n', at - 1)
   const ending = raw[neighbour - 1] === '\r' ? '\r\n' : '\n'
-  const lines = encode(toLf(text), encodingsOf(bytes, raw)[0], path).replace(/\n$/, '').replaceAll('\n', ending)
+  const lines = toRaw(toLf(text), encodingsOf(bytes, raw)[0], path).replace(/\n$/, '').replaceAll('\n', ending)
   const added = afterLine > 0 && raw[at - 1] !== '\n' ? ending + lines : lines + ending
   return { bytes: Buffer.from(raw.slice(0, at) + added + raw.slice(at), 'latin1'), count: 1, line: afterLine + 1 }
 }
@@ -125,25 +123,6 @@ function toLf(text: string): string {
   return text.replaceAll('\r\n', '\n')
 }
 
-/** The likeliest first. UTF-8 with a few stray bytes is still UTF-8. */
-function encodingsOf(bytes: Buffer, raw: string): [Encoding, ...Encoding[]] {
-  if (isUtf8(bytes)) return ['utf8']
-  const hasUtf8 = /[\xc2-\xdf][\x80-\xbf]|[\xe0-\xf4][\x80-\xbf]{2}/.test(raw)
-  return hasUtf8 ? ['utf8', 'latin1'] : ['latin1']
-}
-
-function fits(text: string, encoding: Encoding): boolean {
-  return encoding === 'utf8' || !/[\u0100-\uffff]/.test(text)
-}
-
-function encode(text: string, encoding: Encoding, path: string): string {
-  if (fits(text, encoding)) return Buffer.from(text, encoding).toString('latin1')
-  throw new FsError(
-    'FS_NOT_TEXT',
-    `${path} is not UTF-8, and the new text has characters outside Latin-1. Use others, or convert the file with iconv.`,
-  )
-}
-
 function sharedEnds(a: string, b: string): { before: number; after: number } {
   const shorter = Math.min(a.length, b.length)
   let before = 0
@@ -160,14 +139,14 @@ function lineAt(text: string, offset: number): number {
 }
 
 function notFound(flat: string, oldText: string, path: string): FsError {
-  const squeeze = (text: string): string => text.replace(/[ \t]+/g, '')
+  const squeeze = (text: string): string => text.replace(/[ \t]+|\xc2?\xa0/g, '')
   const squeezed = squeeze(flat)
-  const wanted = squeeze(encode(oldText, 'utf8', path))
+  const wanted = squeeze(toRaw(oldText, 'utf8', path))
   const near = wanted.trim() === '' ? -1 : squeezed.indexOf(wanted)
-  const hint =
-    near >= 0
-      ? `The text at line ${lineAt(squeezed, near)} differs from it only in spaces or tabs; copy that exactly.`
-      : 'Read that part of the file again and copy it exactly, without the line numbers.'
+  let hint = 'Read that part of the file again and copy it exactly, without the line numbers.'
+  if (near >= 0)
+    hint = `The text at line ${lineAt(squeezed, near)} differs from it only in its kind or amount of space.`
+  else if (flat.includes('\r') && !flat.includes('\n')) hint = 'Its lines end in a lone CR, so edit one line at a time.'
   return new FsError('FS_EDIT_NOT_FOUND', `The text to replace is not in ${path}. ${hint}`)
 }
 

@@ -36,7 +36,10 @@ export function writeWhole({ targetKey }: FsTarget, bytes: Uint8Array, existing:
   const file = fs.openSync(draft, 'wx', existing ? 0o600 : 0o666)
   try {
     fs.writeFileSync(file, bytes)
-    if (existing) copyOwnerAndMode(file, existing)
+    if (existing) {
+      copyOwnerAndMode(file, existing)
+      fs.fdatasyncSync(file)
+    }
     fs.renameSync(draft, targetKey)
     return versionOf(fs.fstatSync(file, { bigint: true }))
   } catch (error) {

@@ -11,5 +11,5 @@ export const Config = Schema.object({
 })
 
 export function apply(ctx: Context, config: { cwd: string }): void {
-  ctx.provide('fs', createProvider(resolve(config.cwd)))
+  ctx.reflect.provide('fs', createProvider(resolve(config.cwd)))
 }

@@ -1,3 +1,4 @@
+import { isUtf8 } from 'node:buffer'
 import { readdirSync, statSync, type BigIntStats } from 'node:fs'
 import { join } from 'node:path'
 import { isInside } from '../../sdk/index.ts'
@@ -5,9 +6,10 @@ import type { FsChange, FsChanged, FsEntry, FsLocation, FsProvider, FsTarget, Sa
 import { insertLines, maxEditBytes, replaceText } from './edit.ts'
 import { explain, FsError } from './errors.ts'
 import { readWhole, writeWhole } from './files.ts'
+import { rewrite } from './rewrite.ts'
 import { glob, grep } from './search.ts'
 import { infoOf, requireRegular, statOf, toTarget, versionOf } from './targets.ts'
-import { decode, requireText, withoutBom } from './text.ts'
+import { decode, isBinary, requireText, toUtf8, withBomOf, withoutBom } from './text.ts'
 import { readWindow } from './window.ts'
 
 /** The most that is sent back whole. With a file's text before and after a change, it fits a frame of the wire. */
@@ -52,7 +54,9 @@ export function createProvider(cwd: string): FsProvider {
       requireVersion(existing, lastSeen, target)
     }
     if ('content' in request) {
-      const version = writeWhole(target, Buffer.from(request.content), existing)
+      const old = existing && readWhole(target, maxSentBytes)
+      const bytes = old ? rewrite(old, request.content, target.displayPath) : toUtf8(request.content)
+      const version = writeWhole(target, bytes, existing)
       seen.set(target.targetKey, version)
       return { target, version, operation: existing ? 'update' : 'create' }
     }
@@ -73,8 +77,7 @@ export function createProvider(cwd: string): FsProvider {
         const stats = statOf(target)
         return stats && infoOf(stats)
       }),
-    readText: (location, signal) =>
-      using('read', location, signal, (target) => toText(readTextBytes(target, maxSentBytes))),
+    readText: (location, signal) => using('read', location, signal, (target) => readUtf8(target)),
     readBytes: (location, signal, maxBytes) =>
       using('read', location, signal, (target) => readWhole(target, Math.min(maxBytes, 2 * maxSentBytes))),
     listDir: (location, signal) => using('read', location, signal, listFolder),
@@ -86,8 +89,8 @@ export function createProvider(cwd: string): FsProvider {
         if (existing && intent?.kind === 'createIfAbsent') throw alreadyExists(target)
         if (intent?.kind === 'replaceIfVersion') requireVersion(existing, intent.version, target)
         const old = existing && existing.size <= maxSentBytes ? readWhole(target, maxSentBytes) : undefined
-        const version = writeWhole(target, Buffer.from(content), existing)
-        const before = old && !old.includes(0) ? toText(old) : null
+        const version = writeWhole(target, old ? withBomOf(old, toUtf8(content)) : toUtf8(content), existing)
+        const before = old && !isBinary(old) ? toText(old) : null
         return { operation: existing ? 'update' : 'create', version, before, after: content }
       }),
     editText: (location, edit, expected, signal, policy) =>
@@ -116,6 +119,13 @@ export function createProvider(cwd: string): FsProvider {
 
 function toText(bytes: Buffer): string {
   return decode(withoutBom(bytes))
+}
+
+/** Text in another encoding is refused, because `writeText` would not give the same bytes back. */
+function readUtf8(target: FsTarget): string {
+  const bytes = readTextBytes(target, maxSentBytes)
+  if (isUtf8(bytes)) return toText(bytes)
+  throw new FsError('FS_NOT_TEXT', `${target.displayPath} is not UTF-8. Use readBytes, or editText to change it.`)
 }
 
 function readTextBytes(target: FsTarget, maxBytes: number): Buffer {

@@ -55,14 +55,14 @@ class LinePicker {
       const room = this.#wanted ? 4 * (this.#window.maxLineChars + 1) - this.#lineBytes : 0
       if (room > 0) this.#parts.push(Buffer.from(bytes.subarray(start, Math.min(end, start + room))))
       this.#lineBytes += end - start
-      if (found >= 0) this.#endLine()
+      if (found >= 0) this.#endLine(true)
       start = end + 1
     }
   }
 
   /** Returns the number of lines. */
   finish(): number {
-    if (this.#lineBytes > 0) this.#endLine()
+    if (this.#lineBytes > 0) this.#endLine(false)
     return this.#number - 1
   }
 
@@ -70,9 +70,9 @@ class LinePicker {
     return !this.more && this.#number >= this.#window.offset
   }
 
-  #endLine(): void {
+  #endLine(atNewline: boolean): void {
     if (this.#wanted) {
-      const line = this.#lineText()
+      const line = this.#lineText(atNewline)
       this.#chars += line.length + 1
       this.more = this.#chars > this.#window.maxChars && this.lines.length > 0
       if (!this.more) this.lines.push(line)
@@ -82,12 +82,13 @@ class LinePicker {
     this.#lineBytes = 0
   }
 
-  #lineText(): string {
+  #lineText(atNewline: boolean): string {
     const bytes = Buffer.concat(this.#parts)
     const { maxLineChars } = this.#window
     // A line cut in the middle of a character is still UTF-8.
     const cut = bytes.length < this.#lineBytes
-    const text = cut ? bytes.toString() : decode(bytes.at(-1) === carriageReturn ? bytes.subarray(0, -1) : bytes)
+    const endsInCrLf = atNewline && bytes.at(-1) === carriageReturn
+    const text = cut ? bytes.toString() : decode(endsInCrLf ? bytes.subarray(0, -1) : bytes)
     if (text.length <= maxLineChars) return text
     return `${text.slice(0, maxLineChars).toWellFormed()}... [line cut; it has ${this.#lineBytes} bytes]`
   }

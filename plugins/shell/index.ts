@@ -41,5 +41,5 @@ export function apply(ctx: Context): void {
     launch: (request) => ctx.subprocess.launch(toProcess(resolveShellRequest(request))),
     terminate: (id, signal) => ctx.subprocess.terminate(id, signal),
   }
-  ctx.provide('shell', provider)
+  ctx.reflect.provide('shell', provider)
 }

@@ -11,6 +11,7 @@ export class Collector {
   #tail: Buffer[] = []
   #tailBytes = 0
   #bytes = 0
+  #closed = false
   readonly #decoder = new StringDecoder('utf8')
   readonly #headLimit: number
   readonly #tailLimit: number
@@ -51,7 +52,7 @@ export class Collector {
       for (let skipped = 0; skipped < 3 && (tail[0] ?? 0) >> 6 === 0b10; skipped++) tail = tail.subarray(1)
       text += `\n[... ${omitted} bytes left out ...]\n`
     }
-    text += this.#decoder.write(tail)
+    text += this.#closed ? this.#decoder.end(tail) : this.#decoder.write(tail)
     this.#head = []
     this.#tail = []
     this.#bytes = this.#tailBytes = 0
@@ -60,6 +61,7 @@ export class Collector {
   }
 
   close(): void {
+    this.#closed = true
     this.#spill?.close()
   }
 

@@ -62,7 +62,7 @@ export function apply(ctx: Context): void {
       return found
     },
   }
-  ctx.provide('subprocess', provider)
+  ctx.reflect.provide('subprocess', provider)
 }
 
 function isExecutable(path: string): boolean {

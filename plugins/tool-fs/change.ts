@@ -7,8 +7,8 @@ export function writeTool(ctx: Context): ToolDefinition {
   return defineTool({
     name: 'write',
     description:
-      'Create a file, with any missing folders, or replace all of a file that you have read. The content is written ' +
-      'exactly as given, in UTF-8. To change part of a file, use edit, which also keeps its line endings and encoding.',
+      'Create a file, with any missing folders, or replace all of a file that you have read. A new file is UTF-8; an ' +
+      'existing one keeps its line endings and encoding. To change part of a file, use edit.',
     parameters: { file_path: filePath, content: { ...requiredString, description: 'The whole text of the file.' } },
     output: {
       schema: record({ path: requiredString, operation: { ...requiredString, enum: ['create', 'update'] } }),

@@ -34,9 +34,51 @@ export class TextTail implements OutputReader {
   }
 }
 
+const unreadBytes = { highWaterMark: 1024 * 1024, size: (chunk: Uint8Array) => chunk.length }
+
+/** A stream that makes its writer wait while too much is unread. */
+export class OutputPipe {
+  readonly readable: ReadableStream<Uint8Array>
+  /** Unset once the stream is closed, or its reader has cancelled and the rest is not wanted. */
+  #queue: ReadableStreamDefaultController<Uint8Array> | undefined
+  #released = false
+  #resume = (): void => {}
+
+  constructor() {
+    this.readable = new ReadableStream<Uint8Array>(
+      {
+        start: (queue) => void (this.#queue = queue),
+        pull: () => this.#resume(),
+        cancel: () => {
+          this.#queue = undefined
+          this.#resume()
+        },
+      },
+      unreadBytes,
+    )
+  }
+
+  async write(data: Uint8Array): Promise<void> {
+    if (!this.#queue) return
+    this.#queue.enqueue(data)
+    if (!this.#released && this.#queue.desiredSize! <= 0) await new Promise<void>((resolve) => (this.#resume = resolve))
+  }
+
+  /** Stops waiting for the reader. The news of a process's end comes behind its output, read or not. */
+  release(): void {
+    this.#released = true
+    this.#resume()
+  }
+
+  close(): void {
+    this.#queue?.close()
+    this.#queue = undefined
+  }
+}
+
 export interface Sinks {
   tails: Partial<Record<OutputName, TextTail>>
-  pipes?: Partial<Record<OutputName, WritableStreamDefaultWriter<Uint8Array>>>
+  pipes?: Partial<Record<OutputName, OutputPipe>>
 }
 
 export interface RemoteProcess {
@@ -52,8 +94,7 @@ export function followProcess(events: AsyncIterable<ProcessEvent>, { tails, pipe
     for await (const event of events) {
       if (event.type === 'exited') return { exitCode: event.exitCode, signal: event.signal }
       if (event.type === 'text') tails[event.stream]?.add(event)
-      // A write fails only when the reader has cancelled, and then the rest is not wanted.
-      else if (event.type === 'bytes') await pipes?.[event.stream]?.write(event.data).catch(() => {})
+      else if (event.type === 'bytes') await pipes?.[event.stream]?.write(event.data)
       else {
         remote.pid = event.pid
         id.resolve(event.id)

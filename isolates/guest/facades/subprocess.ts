@@ -1,7 +1,5 @@
 import type { OutputName, SpawnSpec, SubprocessHandle, SubprocessProvider } from '../../../sdk/contracts/subprocess.ts'
-import { followProcess, TextTail, type Sinks } from './remote-process.ts'
-
-const unreadPipeBytes = { highWaterMark: 1024 * 1024, size: (chunk: Uint8Array) => chunk.length }
+import { followProcess, OutputPipe, TextTail, type Sinks } from './remote-process.ts'
 
 export const subprocessFacade = {
   spawn(remote: SubprocessProvider, spec: SpawnSpec): SubprocessHandle {
@@ -10,18 +8,19 @@ export const subprocessFacade = {
       const mode = spec.stdio[name]
       if (typeof mode === 'object') sinks.tails[name] = new TextTail(mode.maxBytes)
       if (mode !== 'pipe') return undefined
-      const pipe = new TransformStream<Uint8Array, Uint8Array>({}, {}, unreadPipeBytes)
-      sinks.pipes[name] = pipe.writable.getWriter()
-      return pipe.readable
+      return (sinks.pipes[name] = new OutputPipe()).readable
     }
     const outputs = { stdout: open('stdout'), stderr: open('stderr') }
     const child = followProcess(remote.launch(spec), sinks)
+    const release = (): void => Object.values(sinks.pipes).forEach((pipe) => pipe.release())
+    spec.signal?.addEventListener('abort', release)
     const ended = Promise.allSettled([child.done]).then(() => {
-      for (const pipe of Object.values(sinks.pipes)) pipe.close().catch(() => {})
+      spec.signal?.removeEventListener('abort', release)
+      for (const pipe of Object.values(sinks.pipes)) pipe.close()
     })
     // Like a pipe's, these writes are ordered and are lost once the process has gone; `done` reports any failure.
-    const send = (call: (id: string) => Promise<void>): Promise<void> =>
-      Promise.race([child.id.then(call), ended]).catch(() => {})
+    const send = async (call: (id: string) => Promise<unknown>): Promise<void> =>
+      void (await Promise.race([child.id.then(call), ended]).catch(() => {}))
     const write = (data?: string | Uint8Array): Promise<void> =>
       send((id) => remote.write(id, typeof data === 'string' ? new TextEncoder().encode(data) : data, spec.signal))
 
@@ -33,7 +32,10 @@ export const subprocessFacade = {
       ...outputs,
       collected: sinks.tails,
       done: child.done,
-      terminate: () => void send((id) => remote.terminate(id, spec.signal)),
+      terminate() {
+        release()
+        void send((id) => remote.terminate(id, spec.signal))
+      },
       waitForExit: (signal) =>
         new Promise((resolve) => {
           if (signal?.aborted) resolve(false)
