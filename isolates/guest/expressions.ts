@@ -1,0 +1,21 @@
+// Evaluates the `!!js` values of a configuration file, in a cell that holds nothing but their snapshot.
+
+export interface Snapshot {
+  env: Record<string, string | undefined>
+  cwd: string
+  platform: string
+  home: string
+  /** One for each expression: the folder of the file that holds it. */
+  baseUrls: string[]
+}
+
+export function evaluateExpressions(sources: string[], snapshot: unknown): { value: unknown }[] {
+  const { env, cwd, platform, home, baseUrls } = snapshot as Snapshot
+  const process = { env, platform, cwd: () => cwd }
+  const dshHomePath = (...segments: string[]): string => [home, ...segments].join('/')
+  return sources.map((source, index) => {
+    const baseUrl = baseUrls[index]
+    const scope = { process, dshHomePath, baseUrl, ctx: { dshHomePath, baseUrl } }
+    return { value: new Function(...Object.keys(scope), `return (${source}\n)`)(...Object.values(scope)) }
+  })
+}

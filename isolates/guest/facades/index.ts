@@ -1,0 +1,17 @@
+// A facade gives a service the interface that plugins expect, where that differs from what crosses the wire. Each
+// method takes the contract's methods first, then the plugin's arguments. `this.ctx` is the caller's context.
+import { fsFacade } from './fs.ts'
+import { llmFacade } from './llm.ts'
+import { sessionProjectionsFacade } from './session-projections.ts'
+import { shellFacade } from './shell.ts'
+import { subprocessFacade } from './subprocess.ts'
+import { toolsFacade } from './tools.ts'
+
+export const facades: Record<string, Record<string, unknown>> = {
+  fs: fsFacade,
+  llm: llmFacade,
+  sessionProjections: sessionProjectionsFacade,
+  shell: shellFacade,
+  subprocess: subprocessFacade,
+  tools: toolsFacade,
+}

@@ -1,0 +1,67 @@
+// A tool's schemas are its plugin's code, patterns included, so arguments are checked here and under this cell's limits.
+import type { Api, Off } from '../../../sdk/contracts/define.ts'
+import type { Message } from '../../../sdk/contracts/messages.ts'
+import type { HostedTool, ToolDefinition, ToolExecution, ToolResult, tools } from '../../../sdk/contracts/tools.ts'
+import { HarnessError, ToolArgsError } from '../../../sdk/errors.ts'
+import { checkerOf } from '../schema-check.ts'
+
+type Remote = Api<typeof tools>
+type Definition = ToolDefinition<unknown>
+
+const rememberedCalls = 1000
+const tokens = new Map<string, symbol>()
+
+/** Gives a call the same symbol wherever this cell meets it, as plugins key their notes on it. */
+export function withToken<Exec extends { callId: string; agent?: { id: string } }>(exec: Exec): Exec & { token: symbol } {
+  const key = `${exec.agent?.id} ${exec.callId}`
+  if (!tokens.has(key)) tokens.set(key, Symbol(exec.callId))
+  if (tokens.size > rememberedCalls) tokens.delete(tokens.keys().next().value!)
+  return Object.assign(exec, { token: tokens.get(key)! })
+}
+
+function host(tool: Definition): HostedTool {
+  const { name, description, parameters, output, timeoutMs } = tool
+  if (typeof tool.execute !== 'function' || typeof output?.render !== 'function' || !output.schema) {
+    throw new HarnessError(`The tool ${name} needs execute, output.schema and output.render`, 'INVALID_TOOL')
+  }
+  const checkArguments = checkerOf(parameters, 'arguments')
+  const checkOutput = checkerOf(output.schema, 'value')
+
+  function accepted(value: unknown): unknown {
+    const copy: unknown = JSON.parse(JSON.stringify(value) ?? 'null')
+    const faults = checkOutput(copy)
+    if (faults.length === 0) return copy
+    throw new HarnessError(`the tool's result does not match its schema: ${faults.join('; ')}`, 'INVALID_TOOL_OUTPUT')
+  }
+
+  async function run(exec: ToolExecution): Promise<ToolResult> {
+    const args = exec.arguments
+    const faults = checkArguments(args)
+    if (faults.length > 0) throw new ToolArgsError(faults)
+    const extras: Pick<ToolResult, 'additionalContexts' | 'concludesTurn'> = {}
+    const context = Object.assign(withToken(exec), {
+      deferContext: (message: Message) => void (extras.additionalContexts ??= []).push(message),
+      concludeTurn: () => void (extras.concludesTurn = true),
+    })
+    const value = accepted(await tool.execute(args, context))
+    const meta = exec.callId === exec.rootCallId ? output.presentationMeta?.(args, value) : undefined
+    return { isError: false, value, content: output.render(args, value), meta, ...extras }
+  }
+
+  return {
+    name,
+    description,
+    parameters,
+    timeoutMs: timeoutMs && Math.ceil(timeoutMs),
+    run,
+    render: (args, value) => output.render(args, accepted(value)),
+    isConcurrencySafe:
+      tool.isConcurrencySafe && ((args) => checkArguments(args).length === 0 && tool.isConcurrencySafe!(args) === true),
+    finalizeContent: tool.finalizeContent && ((exec, result) => tool.finalizeContent!(withToken(exec), result)),
+  }
+}
+
+export const toolsFacade = {
+  register: (remote: Remote, tool: Definition): Off => remote.register(host(tool)),
+  guard: (remote: Remote, guard: Parameters<Remote['guard']>[0]): Off => remote.guard((exec) => guard(withToken(exec))),
+}

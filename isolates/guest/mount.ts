@@ -1,0 +1,110 @@
+// One mounting of a cell's plugin, in a kernel of its own. What that kernel lacks, it asks the supervisor for.
+import { Context, FiberState, fiberStateNames, type Fiber, type LoggerType, type Plugin } from '../../kernel/index.ts'
+import type { Api } from '../../sdk/contracts/define.ts'
+import { catalogue } from '../wire/catalogue.ts'
+import type { Control, FiberReport, MountSpec } from '../wire/control.ts'
+import { errorData } from '../wire/errors.ts'
+import { Peer, served, type PeerOptions } from '../wire/peer.ts'
+import { unknownKey } from './describe.ts'
+import { RemoteEvents } from './events.ts'
+import { ExportedServices } from './exported-services.ts'
+import { RemoteObjects } from './objects.ts'
+import { RemoteServices } from './services.ts'
+
+interface MountOwner {
+  log(level: LoggerType, args: unknown[]): void
+  ended(): void
+}
+
+export class GuestMount implements Api<Control['mount']> {
+  readonly peer: Peer
+  readonly #plugin: Promise<Plugin>
+  readonly #owner: MountOwner
+  readonly #host: Api<Control['mountHost']>
+  readonly #root: Context
+  readonly #objects: RemoteObjects
+  readonly #services: RemoteServices
+  readonly #events: RemoteEvents
+  readonly #exported: ExportedServices
+  #fiber: Fiber | undefined
+  #stopping = false
+
+  constructor(plugin: Promise<Plugin>, link: Omit<PeerOptions, 'serve'>, owner: MountOwner) {
+    this.#plugin = plugin
+    this.#owner = owner
+    this.#root = new Context({
+      outside: {
+        demand: (name, how, ctx) => this.#services.demand(name, how, ctx),
+        listen: (name, listener, options, ctx) => this.#events.listen(name, listener, options, ctx),
+        dispatch: (mode, name, args, local, ctx) => this.#events.dispatch(mode, name, args, local, ctx),
+      },
+    })
+    this.#objects = new RemoteObjects(this.#root, (address, signature, args) => this.peer.call(address, signature, args))
+    this.peer = new Peer({
+      ...link,
+      objects: this.#objects,
+      serve: (target, method) =>
+        target === 'mount' ? served(catalogue.control.mount, this, method) : this.#exported.serve(target, method),
+    })
+    this.#host = this.peer.remote<Control['mountHost']>('mountHost', catalogue.control.mountHost)
+    this.#services = new RemoteServices(this.#root, this.peer, this.#host)
+    this.#events = new RemoteEvents(this.peer, this.#host)
+    this.#exported = new ExportedServices(this.#root, this.#host)
+  }
+
+  async start({ config, offers, sharesEvents, baseUrl }: MountSpec): Promise<{ unknownKey?: string[] }> {
+    const plugin = await this.#plugin
+    const unknown = unknownKey(plugin, config)
+    if (unknown || this.#stopping) return { unknownKey: unknown }
+    const root = this.#root
+    root.baseUrl = baseUrl
+    this.#events.isSharing = sharesEvents
+    for (const offer of offers) this.#services.offer(offer)
+    root.logger.exporter({
+      export: ({ type, args }) => {
+        // The supervisor reports a failed start itself.
+        const isOwnFailure = type === 'error' && this.#fiber?.state === FiberState.LOADING && args[0] instanceof Error
+        if (!isOwnFailure) this.#owner.log(type, args)
+      },
+    })
+    const fiber = (this.#fiber = root.registry.plugin(plugin, config))
+    await fiber.await()
+    await root.registry.settled()
+    this.#exported.throwIfRefused()
+    root.on('internal/status', (changed) => {
+      if (changed === fiber && fiber.state === FiberState.FAILED) this.#host.fail(errorData(fiber.error).message)
+    })
+    return {}
+  }
+
+  async stop(): Promise<void> {
+    this.#stopping = true
+    await this.#fiber?.dispose()
+    await this.#root.fiber.dispose()
+    this.#owner.ended()
+  }
+
+  offer: Api<Control['mount']>['offer'] = (offer) => this.#services.offer(offer)
+
+  withdraw(name: string): Promise<void> {
+    return this.#services.withdraw(name)
+  }
+
+  revoke(id: number): void {
+    this.#objects.revoke(id)
+  }
+
+  async inspect(): Promise<FiberReport[]> {
+    const report = (fiber: Fiber, depth: number): FiberReport[] => [
+      {
+        depth,
+        name: fiber.name,
+        state: fiberStateNames[fiber.state],
+        missing: fiber.missing,
+        effects: fiber.getEffects().map(({ label }) => label),
+      },
+      ...fiber.children.flatMap((child) => report(child, depth + 1)),
+    ]
+    return this.#fiber ? report(this.#fiber, 0) : []
+  }
+}

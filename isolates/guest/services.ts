@@ -1,0 +1,106 @@
+// Other cells' and the supervisor's services, as local ones. Each is provided in this kernel while it is on offer outside.
+import { Context, Service, type Disposer } from '../../kernel/index.ts'
+import type { Api, Off } from '../../sdk/contracts/define.ts'
+import { HarnessError } from '../../sdk/errors.ts'
+import { catalogue } from '../wire/catalogue.ts'
+import type { AnyFunction } from '../wire/codec.ts'
+import type { Control, Offer } from '../wire/control.ts'
+import type { Peer } from '../wire/peer.ts'
+import { own } from '../wire/signatures.ts'
+import { facades } from './facades/index.ts'
+import { owned, scopeOf } from './objects.ts'
+
+type Methods = Record<string, AnyFunction>
+
+export class RemoteServices {
+  readonly #root: Context
+  readonly #peer: Peer
+  readonly #host: Api<Control['mountHost']>
+  readonly #watched = new Set<string>()
+  readonly #denials = new Map<string, Offer>()
+  readonly #provided = new Map<string, Disposer>()
+
+  constructor(root: Context, peer: Peer, host: Api<Control['mountHost']>) {
+    this.#root = root
+    this.#peer = peer
+    this.#host = host
+  }
+
+  demand(name: string, how: 'get' | 'inject', ctx: Context): void {
+    // A realm that the plugin made is its own business.
+    if (ctx[Context.isolate][name]) return
+    if (!this.#watched.has(name)) {
+      this.#watched.add(name)
+      const offer = this.#host.watch(name)
+      if (offer) this.offer(offer)
+    }
+    // An optional request that was refused finds nothing. One that cannot be done without is told why, when it calls.
+    const denied = how === 'inject' && this.#denials.get(name)
+    if (denied) this.#provide(denied)
+  }
+
+  offer(offer: Offer): void {
+    this.#watched.add(offer.name)
+    if (offer.denial === undefined) this.#provide(offer)
+    else this.#denials.set(offer.name, offer)
+  }
+
+  async withdraw(name: string): Promise<void> {
+    const dispose = this.#provided.get(name)
+    this.#provided.delete(name)
+    this.#denials.delete(name)
+    await dispose?.()
+  }
+
+  #provide(offer: Offer): void {
+    const { name } = offer
+    if (this.#provided.has(name) || this.#root.reflect.providerOf(name)) return
+    const root = this.#root
+    const remotes = new WeakMap<Context, Methods>()
+    const remoteFor = (ctx: Context): Methods => {
+      if (!remotes.has(ctx)) remotes.set(ctx, this.#remote(offer, ctx))
+      return remotes.get(ctx)!
+    }
+    const facade = own(facades, name)
+    const service: Record<PropertyKey, unknown> = { [Service.tracker]: { property: 'ctx' }, ctx: root }
+    for (const method of Object.keys({ ...remoteFor(root), ...facade })) {
+      service[method] = function (this: { ctx?: Context } | undefined, ...args: unknown[]): unknown {
+        const ctx = this?.ctx ?? root
+        const adapt = own(facade, method) as AnyFunction | undefined
+        return adapt ? adapt.call({ ctx }, remoteFor(ctx), ...args) : remoteFor(ctx)[method]!(...args)
+      }
+    }
+    const isOpaque = offer.denial !== undefined && !own(catalogue.services, name)
+    this.#provided.set(name, root.provide(name, isOpaque ? refusing(offer.denial!) : service))
+  }
+
+  /** The service's methods as they cross the wire, on behalf of one context. */
+  #remote({ name, methods = [] }: Offer, ctx: Context): Methods {
+    const scope = scopeOf(ctx)
+    const remote: Methods = {}
+    for (const method of methods) {
+      const call = catalogue.control.custom.call
+      remote[method] = (...args) =>
+        this.#peer.call({ to: name, method, scope }, call, [withoutTrailingUndefined(args), ctx.reflect.intercepts(name)])
+    }
+    for (const [method, signature] of Object.entries(own(catalogue.services, name) ?? {})) {
+      const call: AnyFunction = (...args) => this.#peer.call({ to: name, method, scope }, signature, args)
+      const register: AnyFunction = (...args) => owned(ctx, () => call(...args) as Off, `${name}.${method}()`)
+      remote[method] = signature.mode === 'register' ? register : call
+    }
+    return remote
+  }
+}
+
+/** In a list, JSON would turn them into nulls. */
+function withoutTrailingUndefined(args: unknown[]): unknown[] {
+  return args.slice(0, args.findLastIndex((arg) => arg !== undefined) + 1)
+}
+
+/** Stands in for a service whose very methods the plugin may not know. */
+function refusing(denial: string): object {
+  const refuse = (): never => {
+    throw new HarnessError(denial, 'PERMISSION_DENIED')
+  }
+  return new Proxy({}, { get: (_target, key) => (typeof key === 'string' && key !== 'then' ? refuse : undefined) })
+}

@@ -1,0 +1,52 @@
+// The entry point of a worker cell.
+import { readFileSync } from 'node:fs'
+import { enableCompileCache } from 'node:module'
+import { join } from 'node:path'
+import { pathToFileURL } from 'node:url'
+import { format } from 'node:util'
+import { runInThisContext } from 'node:vm'
+import { parentPort, receiveMessageOnPort, workerData } from 'node:worker_threads'
+import { expose } from 'comlink'
+import nodeEndpoint from 'comlink/dist/esm/node-adapter.mjs'
+import type { Delivery } from '../runner/cell.ts'
+import { Guest } from './guest.ts'
+import type { WorkerControl, WorkerData, WorkerPost } from './worker-link.ts'
+
+const { messages, answers, answered } = workerData as WorkerData
+
+const guest = new Guest({
+  send: (channel, text) => messages.postMessage([channel, text, false] satisfies WorkerPost),
+  ask(channel, text) {
+    Atomics.store(answered, 0, 0)
+    messages.postMessage([channel, text, true] satisfies WorkerPost)
+    Atomics.wait(answered, 0, 0)
+    return receiveMessageOnPort(answers)!.message
+  },
+  defer: process.nextTick,
+  library: (name) => runInThisContext(readFileSync(join(import.meta.dirname, '..', 'libraries', `${name}.js`), 'utf8')),
+  format,
+})
+
+for (const [method, level] of Object.entries({ debug: 'debug', log: 'info', info: 'info', warn: 'warn', error: 'error' } as const)) {
+  console[method as typeof level] = (...args: unknown[]) => guest.host.log(level, format(...args))
+}
+process.on('uncaughtException', (error) => guest.crash(error))
+process.on('unhandledRejection', (error) => guest.host.log('warn', `A rejection was not handled: ${format(error)}`))
+
+const control: WorkerControl = {
+  load({ file, code }, env) {
+    Object.assign(process.env, env)
+    if (env.NODE_COMPILE_CACHE) enableCompileCache()
+    if (env.NODE_USE_ENV_PROXY && !file) useProxy(env)
+    const url = file ? pathToFileURL(file).href : `data:text/javascript;base64,${Buffer.from(code!).toString('base64')}`
+    guest.load(import(url))
+    messages.on('message', (deliveries: Delivery[]) => guest.receive(deliveries))
+  },
+}
+expose(control, nodeEndpoint(parentPort!))
+
+/** Node reads the proxy's variables only as a thread starts, which was before they were known. */
+function useProxy(env: NodeJS.ProcessEnv): void {
+  const http = process.getBuiltinModule('node:http') as { setGlobalProxyFromEnv?(env: NodeJS.ProcessEnv): void }
+  http.setGlobalProxyFromEnv?.(env)
+}

@@ -1,0 +1,19 @@
+// What a runner needs of either kind of cell.
+
+export type Delivery = [channel: number, text: string]
+
+export interface CellLink {
+  send(channel: number, text: string): void
+  /** The cell is blocked until `answer` is called. */
+  ask(channel: number, text: string): void
+  /** A fatal end takes the whole runner with it. */
+  ended(reason: string, isFatal?: boolean): void
+}
+
+export interface RunningCell {
+  deliver(messages: Delivery[]): void
+  answer(text: string): void
+  /** Never waits for the cell, which may be spinning. */
+  usage(): { cpuMs: number; heapBytes: number }
+  stop(): void
+}

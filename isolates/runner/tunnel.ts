@@ -1,0 +1,17 @@
+// Carries the loopback proxy's connections over the wire, to the supervisor's egress gate.
+import { Duplex, PassThrough, Readable } from 'node:stream'
+import type { Api } from '../../sdk/contracts/define.ts'
+import type { Control } from '../wire/control.ts'
+import { startLoopbackProxy } from './loopback-proxy.ts'
+
+/** Gives the variables that lead programs to the proxy. */
+export async function startProxy(supervisor: Api<Control['runnerHost']>): Promise<Record<string, string>> {
+  const proxy = await startLoopbackProxy(async (host, port) => {
+    const writable = new PassThrough()
+    const incoming = supervisor.tunnel(host, port, () => writable) as AsyncIterableIterator<Uint8Array>
+    await incoming.next()
+    const readable = Readable.from(incoming, { objectMode: false })
+    return Duplex.from({ writable, readable }).on('close', () => void incoming.return?.())
+  })
+  return proxy.env
+}

@@ -1,0 +1,119 @@
+// The wire's own contracts: how the supervisor drives runners, cells and mountings, and what each may ask in return.
+import { Type, type Static } from '@sinclair/typebox'
+import { Bytes, Callback, Count, Json, method, Name, OneOf, Signal, StreamCallback } from '../../sdk/contracts/define.ts'
+
+const Text = Type.String()
+const Names = Type.Array(Name, { maxItems: 1000 })
+const Strings = Type.Record(Text, Text)
+const patient = { patient: true }
+
+/** A built-in is a `file` in the build; other code comes as text. */
+export const CellSpec = Type.Object({
+  id: Count,
+  kind: OneOf('isolate', 'worker'),
+  file: Type.Optional(Text),
+  code: Type.Optional(Text),
+  memoryMb: Count,
+  frameBytes: Count,
+  /** For a worker. */
+  env: Type.Optional(Strings),
+  /** Gives a worker, and the programs that it starts, a proxy to the egress gate. */
+  proxied: Type.Optional(Type.Boolean()),
+})
+export type CellSpec = Static<typeof CellSpec>
+
+export const CellUsage = Type.Object({ cell: Count, cpuMs: Type.Number(), heapBytes: Type.Number() })
+export type CellUsage = Static<typeof CellUsage>
+
+export const Description = Type.Object({ name: Type.Optional(Name), inject: Names, provide: Names })
+export type Description = Static<typeof Description>
+
+/** A service as one plugin may see it. `methods` lists those of a service that has no contract. */
+export const Offer = Type.Object({ name: Name, methods: Type.Optional(Names), denial: Type.Optional(Text) })
+export type Offer = Static<typeof Offer>
+
+export const MountSpec = Type.Object({
+  config: Type.Optional(Json),
+  offers: Type.Array(Offer),
+  /** Whether events that no contract lists may leave the cell. */
+  sharesEvents: Type.Boolean(),
+  baseUrl: Type.Optional(Text),
+})
+export type MountSpec = Static<typeof MountSpec>
+
+/** The fibers inside a cell, each after its parent. */
+export const FiberReport = Type.Object({
+  depth: Count,
+  name: Text,
+  state: Text,
+  missing: Names,
+  effects: Type.Array(Text),
+})
+export type FiberReport = Static<typeof FiberReport>
+
+export const ListenOptions = Type.Object({ prepend: Type.Optional(Type.Boolean()) })
+export type ListenOptions = Static<typeof ListenOptions>
+
+const Headers = Type.Unsafe<[string, string][]>(Type.Array(Type.Array(Text, { minItems: 2, maxItems: 2 })))
+const FetchRequest = Type.Object({ url: Text, method: Text, headers: Headers, body: Type.Optional(Text) })
+/** The first part is the head, and the rest are the body. */
+const FetchPart = Type.Object({
+  head: Type.Optional(Type.Object({ status: Count, statusText: Text, url: Text, headers: Headers })),
+  data: Type.Optional(Bytes),
+})
+
+const Values = Type.Array(Json)
+const Answer = Type.Optional(Json)
+const Next = Type.Optional(Callback([], Answer, patient))
+
+export const control = {
+  runner: {
+    startCell: method('notify', 'basic', [CellSpec]),
+    stopCell: method('notify', 'basic', [Count]),
+    usage: method('async', 'basic', [], Type.Array(CellUsage)),
+  },
+  runnerHost: {
+    cellEnded: method('notify', 'basic', [Count, Text]),
+    /** The first item is empty, and says that the connection is open. */
+    tunnel: method('stream', 'basic', [Text, Count, StreamCallback([], Bytes)], Bytes, patient),
+  },
+  cell: {
+    describe: method('async', 'basic', [], Description, patient),
+    ping: method('async', 'basic', [Text], Text, patient),
+    evaluate: method('async', 'basic', [Type.Array(Text), Json], Type.Array(Type.Object({ value: Answer }))),
+  },
+  cellHost: {
+    log: method('notify', 'basic', [OneOf('debug', 'info', 'warn', 'error'), Text]),
+    crash: method('notify', 'basic', [Text]),
+    fetch: method('stream', 'basic', [FetchRequest, Signal], FetchPart, patient),
+  },
+  mount: {
+    start: method('async', 'basic', [MountSpec], Type.Object({ unknownKey: Type.Optional(Names) }), patient),
+    stop: method('async', 'basic', [], undefined, patient),
+    offer: method('notify', 'basic', [Offer]),
+    /** Answers when the cell's users of the service have finished with it. */
+    withdraw: method('async', 'basic', [Name], undefined, patient),
+    revoke: method('notify', 'basic', [Count]),
+    inspect: method('async', 'basic', [], Type.Array(FiberReport)),
+  },
+  mountHost: {
+    /** Gives the service as it is now, and from then on `offer` and `withdraw` follow it. */
+    watch: method('sync', 'basic', [Name], Type.Optional(Offer)),
+    provide: method('sync', 'basic', [Name, Names]),
+    withdraw: method('async', 'basic', [Name], undefined, patient),
+    fail: method('notify', 'basic', [Text]),
+    listen: method('register', 'basic', [Name, Callback([Values, Next], Answer), ListenOptions]),
+    isHeardElsewhere: method('sync', 'basic', [Name], Type.Boolean()),
+    dispatch: method(
+      'async',
+      'basic',
+      [OneOf('emit', 'parallel', 'serial', 'waterfall'), Name, Values, Next],
+      Answer,
+      patient,
+    ),
+  },
+  /** Any method of a service that has no contract: its arguments, then the caller's intercept configs. */
+  custom: { call: method('async', 'basic', [Values, Values], Answer, patient) },
+}
+
+export type Control = typeof control

@@ -1,0 +1,34 @@
+// An error crosses as its name, message and code. Its stack stays behind: it would tell of the other side's files.
+import { HarnessError } from '../../sdk/errors.ts'
+
+export interface ErrorData {
+  name: string
+  message: string
+  code?: string
+}
+
+const maxMessage = 64 * 1024
+
+export function errorData(error: unknown): ErrorData {
+  const { name, message, code } = Object(error)
+  return {
+    name: typeof name === 'string' ? name.slice(0, 100) : 'Error',
+    message: (typeof message === 'string' ? message : typeof error === 'object' ? 'no message' : String(error)).slice(
+      0,
+      maxMessage,
+    ),
+    code: typeof code === 'string' ? code.slice(0, 100) : undefined,
+  }
+}
+
+export function toError(data: unknown): Error {
+  const { name, message, code } = errorData(data)
+  return Object.assign(new Error(message), { name }, code !== undefined && { code })
+}
+
+export function wireError(
+  code: 'BAD_ARGUMENTS' | 'BAD_RESULT' | 'BAD_HANDLE' | 'NO_SUCH_METHOD' | 'DEADLINE' | 'UNAVAILABLE' | 'TOO_LARGE',
+  message: string,
+): HarnessError {
+  return new HarnessError(message, code)
+}
