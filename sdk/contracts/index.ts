@@ -9,7 +9,9 @@ import { fs, fsEvents } from './fs.ts'
 import { llm, llmEvents } from './llm.ts'
 import { sessionProjections } from './session-projections.ts'
 import { sessionEvents, sessionObject, sessions } from './sessions.ts'
+import { settings } from './settings.ts'
 import { shell } from './shell.ts'
+import { storage } from './storage.ts'
 import { subprocess } from './subprocess.ts'
 import { systemPrompt, systemPromptEvents } from './system-prompt.ts'
 import { toolEvents, tools } from './tools.ts'
@@ -24,7 +26,10 @@ export const serviceContracts: Record<string, Methods> = {
   llm,
   sessionProjections,
   sessions,
+  settings,
   shell,
+  storage,
+  storageDomain: storage,
   subprocess,
   systemPrompt,
   tools,
