@@ -14,6 +14,8 @@ export interface EventOptions {
   prepend?: boolean | undefined
   /** Hear the event whatever its scope filter says. */
   global?: boolean | undefined
+  /** For `session/event` in a cell: the types of event that need not be sent to it. */
+  except?: string[] | undefined
 }
 
 export interface Hook extends EventOptions {

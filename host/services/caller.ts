@@ -1,7 +1,7 @@
 // Who is calling a service, and for which session. Both are marks on the caller's context that only the supervisor
 // sets, so a service method reads them from `this.ctx` and never from its arguments.
 import { Context } from '../../kernel/index.ts'
-import type { Principal } from '../../policies/index.ts'
+import type { Capability, Principal } from '../../policies/index.ts'
 import type { Permission } from '../../sdk/contracts/permissions.ts'
 
 export interface Caller {
@@ -9,6 +9,8 @@ export interface Caller {
   may(permission: Permission): boolean
   /** Throws, and audits, unless the permission is held. `what` completes "to ...". */
   require(permission: Permission, what: string): void
+  /** Rejects, and audits, unless the policy allows the capability or the user approves it when asked. */
+  obtain(capability: Capability, occasion?: { sessionId?: string; signal?: AbortSignal }): Promise<void>
 }
 
 /** The part of a session that scopes need. */
@@ -32,7 +34,12 @@ interface Marks {
 }
 
 /** The supervisor itself, or a program that embeds it. */
-export const supervisor: Caller = { principal: { kind: 'builtin', name: 'cordon' }, may: () => true, require() {} }
+export const supervisor: Caller = {
+  principal: { kind: 'builtin', name: 'cordon' },
+  may: () => true,
+  require() {},
+  async obtain() {},
+}
 
 export function callerOf(ctx: Context): Caller {
   return (ctx as Marks)[callerMark] ?? supervisor
@@ -71,3 +78,12 @@ export function sees(ctx: Context, session: Scope): boolean {
 export function about(session: Scope | undefined): object {
   return { [Context.filter]: (listener: Context) => covers(listener, session) }
 }
+
+/** Whose work a call is. It travels with the call's signal, which a cell can hand back but cannot make. */
+export interface Origin {
+  session?: Scope
+  /** A nested call cannot do more than its originator may. */
+  originator: Caller
+}
+
+export const origins = new WeakMap<AbortSignal, Origin>()

@@ -21,7 +21,8 @@ export class RemoteEvents {
     this.#host = host
   }
 
-  listen(name: string, callback: Callback, { prepend }: EventOptions, ctx: Context): Off | undefined {
+  listen(name: string, callback: Callback, options: EventOptions, ctx: Context): Off | undefined {
+    const { prepend, except } = options
     const listener = callback as AnyFunction
     const event = own(catalogue.events, name)
     if (!event) {
@@ -36,7 +37,7 @@ export class RemoteEvents {
       return listener(...args, () => (event.mutable ? next(args[0]) : next()))
     }
     const address = { to: 'on', method: name, scope: scopeOf(ctx) }
-    const register = (): Off => this.#peer.call(address, event.on, [hear, { prepend }]) as Off
+    const register = (): Off => this.#peer.call(address, event.on, [hear, { prepend, except }]) as Off
     return address.scope === undefined ? register() : owned(ctx, register, `agent.ctx.on(${name})`)
   }
 

@@ -19,10 +19,11 @@ function shapeOf(schema: TSchema): Shape | null {
   return item ? { is: 'list', item } : null
 }
 
-function recordShape(properties: [string, TSchema][]): Shape | null {
+/** A record's shape also picks its fields, which `always` asks for even where all of them are JSON. */
+function recordShape(properties: [string, TSchema][], always = false): Shape | null {
   const fields = new Map<string, Shape | null>()
   for (const [name, schema] of properties) fields.set(name, shapeOf(schema) ?? fields.get(name) ?? null)
-  return fields.values().some(Boolean) ? { is: 'record', fields: [...fields] } : null
+  return always || fields.values().some(Boolean) ? { is: 'record', fields: [...fields] } : null
 }
 
 function unionShape(variants: TSchema[]): Shape | null {
@@ -79,7 +80,7 @@ const tableOf = (methods: Contract.Methods): MethodTable => mapValues(methods, m
 
 export const catalogue: Catalogue = {
   services: mapValues(serviceContracts, tableOf),
-  objects: mapValues(objectContracts, ({ state, methods }) => ({ state: shapeOf(state), methods: tableOf(methods) })),
+  objects: mapValues(objectContracts, ({ state, methods }) => ({ state: recordShape(Object.entries(state.properties), true), methods: tableOf(methods) })),
   events: mapValues(eventContracts, eventOf),
   control: mapValues(control, tableOf) as Catalogue['control'],
 }

@@ -51,7 +51,7 @@ export const FiberReport = Type.Object({
 })
 export type FiberReport = Static<typeof FiberReport>
 
-export const ListenOptions = Type.Object({ prepend: Type.Optional(Type.Boolean()) })
+export const ListenOptions = Type.Object({ prepend: Type.Optional(Type.Boolean()), except: Type.Optional(Names) })
 export type ListenOptions = Static<typeof ListenOptions>
 
 const Headers = Type.Unsafe<[string, string][]>(Type.Array(Type.Array(Text, { minItems: 2, maxItems: 2 })))

@@ -1,0 +1,91 @@
+// One mounting's listeners and dispatches, on the supervisor's bus.
+import { catalogue } from '../../isolates/wire/catalogue.ts'
+import type { AnyFunction } from '../../isolates/wire/codec.ts'
+import type { ListenOptions } from '../../isolates/wire/control.ts'
+import { noSuchMethod, type Served } from '../../isolates/wire/peer.ts'
+import { own } from '../../isolates/wire/signatures.ts'
+import type { Context, DispatchMode } from '../../kernel/index.ts'
+import type { Off } from '../../sdk/contracts/define.ts'
+import type { Permission } from '../../sdk/contracts/permissions.ts'
+import { about, scopeOf, type Scope } from '../services/caller.ts'
+import type { Cell } from './cell.ts'
+import { confineListener } from './listeners.ts'
+
+/** The `this` of a plugin's own event, which tells its listeners whether their last argument is `next`. */
+interface CustomDispatch {
+  mode: DispatchMode
+}
+
+export class MountEvents {
+  readonly #cell: Cell
+
+  constructor(cell: Cell) {
+    this.#cell = cell
+  }
+
+  serveListening(ctx: Context, name: string): Served {
+    const event = own(catalogue.events, name)
+    if (!event) throw noSuchMethod(name)
+    this.#demand(ctx, name, event.on.permission)
+    return {
+      signature: event.on,
+      run: ([callback, options]) => {
+        const { prepend, except } = options as ListenOptions
+        const listener = confineListener(name, event, callback as AnyFunction, this.#cell)
+        const filtered: AnyFunction = (session, logged) =>
+          except!.includes((logged as { type: string }).type) ? undefined : listener(session, logged)
+        return ctx.events.on(name, except && name === 'session/event' ? filtered : listener, { prepend })
+      },
+    }
+  }
+
+  serveDispatch(ctx: Context, name: string): Served {
+    const event = own(catalogue.events, name)
+    if (!event?.dispatch) throw noSuchMethod(name)
+    this.#demand(ctx, name, event.dispatch.permission)
+    return {
+      signature: event.dispatch,
+      run: async (args) => {
+        const self = about(sessionAmong(args) ?? scopeOf(ctx))
+        if (event.mode !== 'waterfall') return ctx.events[event.mode as 'emit' | 'serial'](self, name, ...args)
+        if (ctx.events.listeners(name, self).length === 0) return undefined
+        return { value: await ctx.events.waterfall(self, name, ...args) }
+      },
+    }
+  }
+
+  listenToCustom(ctx: Context, name: string, callback: (args: unknown[], next?: AnyFunction) => unknown, options: ListenOptions): Off {
+    this.#demandCustom(ctx, name)
+    function listener(this: CustomDispatch | null, ...args: unknown[]): unknown {
+      const next = this?.mode === 'waterfall' ? (args.pop() as AnyFunction) : undefined
+      return callback(args, next)
+    }
+    return ctx.events.on(name, listener, { prepend: options.prepend })
+  }
+
+  isHeardElsewhere(ctx: Context, name: string): boolean {
+    this.#demandCustom(ctx, name)
+    return ctx.events.listeners(name, about(scopeOf(ctx))).some((hook) => hook.ctx.fiber !== ctx.fiber)
+  }
+
+  async dispatchCustom(ctx: Context, mode: DispatchMode, name: string, args: unknown[], next?: () => unknown): Promise<unknown> {
+    this.#demandCustom(ctx, name)
+    const self = { ...about(scopeOf(ctx)), mode } satisfies CustomDispatch
+    return ctx.events[mode](self, name, ...args, ...(mode === 'waterfall' ? [async () => next?.()] : []))
+  }
+
+  #demandCustom(ctx: Context, name: string): void {
+    if (name.startsWith('internal/') || own(catalogue.events, name)) throw noSuchMethod(name)
+    this.#demand(ctx, name, 'services:own')
+  }
+
+  #demand(ctx: Context, name: string, permission: Permission): void {
+    this.#cell.owner.authority.demand({ kind: 'event', name, permission }, scopeOf(ctx)?.id)
+  }
+}
+
+/** An event that a cell may dispatch names its agent in its first argument or its last. There it can only be a handle. */
+function sessionAmong(args: unknown[]): Scope | undefined {
+  const holder = typeof args.at(-1) === 'function' ? args[0] : args.at(-1)
+  return (holder as { agent?: { session: Scope } }).agent?.session
+}

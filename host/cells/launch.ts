@@ -1,0 +1,19 @@
+// How a runner is started. This is all that the command line needs in order to start one before the rest has loaded.
+import { distPath } from '../paths.ts'
+import type { Confined } from '../sandbox/types.ts'
+import { startUnconfined } from '../sandbox/unconfined.ts'
+
+export function runnerArgs({ needsWorker }: { needsWorker: boolean }): string[] {
+  // isolated-vm needs the first flag. Without the second, a command in the sandbox could open Node's debugger.
+  const flags = ['--no-node-snapshot', '--disable-sigusr1']
+  return [...flags, distPath('runner', 'main.js'), ...(needsWorker ? ['--prepare-worker'] : [])]
+}
+
+/** How Node finds certificates, which a company's proxy or model server may depend on. */
+const trustSettings = /^(NODE_EXTRA_CA_CERTS|NODE_USE_SYSTEM_CA|SSL_CERT_FILE|SSL_CERT_DIR)$/
+
+/** Only shipped code runs here, and the model adapter needs the network, so it has no sandbox. It has no secrets either. */
+export function launchBuiltins(env: NodeJS.ProcessEnv): Promise<Confined> {
+  const passed = Object.entries(env as Record<string, string>).filter(([name]) => trustSettings.test(name))
+  return startUnconfined({ nodeArgs: runnerArgs({ needsWorker: true }), cwd: '/', env: Object.fromEntries(passed) })
+}

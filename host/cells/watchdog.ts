@@ -1,0 +1,58 @@
+// Limits that hold from outside: isolated-vm's own do not, and a worker has none.
+import { randomUUID } from 'node:crypto'
+import type { Confined } from '../sandbox/index.ts'
+import type { Cell } from './cell.ts'
+import type { Runner } from './runner.ts'
+
+const pollMs = 400
+/** A cell that used less than this since the last poll is not spinning. */
+const idleCpuMs = 20
+const megabyte = 1024 * 1024
+
+/** Gives the function that stops watching. */
+export function watch(runner: Runner, process: Confined): () => void {
+  const { limits, memoryPollMs } = runner.options
+  /** For each busy cell, its CPU time when it was asked something that it has not answered yet. */
+  const busySince = new WeakMap<Cell, number>()
+
+  function judge(cell: Cell, cpuMs: number, heapBytes: number): void {
+    const { cellBusyMs, cellMemoryMb } = cell.owner.authority.limits
+    const before = cell.usage.cpuMs
+    cell.usage = { cpuMs, heapBytes }
+    if (heapBytes > cellMemoryMb * megabyte) return cell.kill(`it passed the limit cellMemoryMb (${cellMemoryMb})`)
+    const since = busySince.get(cell)
+    if (since !== undefined) {
+      if (cpuMs - since > cellBusyMs) cell.kill(`it was busy for longer than the limit cellBusyMs (${cellBusyMs})`)
+    } else if (cpuMs - before > idleCpuMs) {
+      // Only a cell that has returned to its event loop can know this text.
+      const challenge = randomUUID()
+      busySince.set(cell, cpuMs)
+      cell.control.ping(challenge).then(
+        (echo) => echo === challenge && busySince.delete(cell),
+        () => {},
+      )
+    }
+  }
+
+  async function pollCells(): Promise<void> {
+    for (const { cell: id, cpuMs, heapBytes } of await runner.control.usage()) {
+      const cell = runner.cells.get(id)
+      if (cell) judge(cell, cpuMs, heapBytes)
+    }
+  }
+
+  async function pollMemory(): Promise<void> {
+    if (((await process.memoryBytes()) ?? 0) <= limits.runnerMemoryMb * megabyte) return
+    runner.end(`its runner passed the limit runnerMemoryMb (${limits.runnerMemoryMb})`)
+  }
+
+  function repeat(poll: () => Promise<void>, everyMs: number): NodeJS.Timeout {
+    const again = (): void => void (runner.hasEnded || timer.refresh())
+    const fail = (error: Error): void => runner.end(`its runner could not be watched: ${error.message}`)
+    const timer = setTimeout(() => poll().then(again, fail), everyMs).unref()
+    return timer
+  }
+
+  const timers = [repeat(pollCells, pollMs), ...(memoryPollMs ? [repeat(pollMemory, memoryPollMs)] : [])]
+  return () => timers.forEach(clearTimeout)
+}

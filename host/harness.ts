@@ -1,0 +1,114 @@
+// The supervisor, put together: its kernel, its services, and the rows that run in cells.
+import { join } from 'node:path'
+import { Context, type Message as LogMessage } from '../kernel/index.ts'
+import { Runners } from './cells/runners.ts'
+import { Compositions } from './compositions.ts'
+import { openCore, type Core, type CoreOptions } from './core.ts'
+import { Resolver } from './plugins/resolver.ts'
+import type { Confined } from './sandbox/index.ts'
+import { Agents } from './services/agents.ts'
+import { Approval } from './services/approval.ts'
+import type { Scope } from './services/caller.ts'
+import { Commands } from './services/commands.ts'
+import { CredentialsService } from './services/credentials.ts'
+import { Llm } from './services/llm/index.ts'
+import { promptVariables } from './services/prompt-variables.ts'
+import { SessionProjections, Sessions } from './services/sessions/index.ts'
+import { SystemPrompt } from './services/system-prompt.ts'
+import { Tools } from './services/tools/index.ts'
+
+declare module '../kernel/index.ts' {
+  interface Events {
+    /** Work cannot go on safely: in one session, or without one in all. */
+    'internal/fatal'(error: Error, session?: Scope): void
+  }
+}
+
+export interface HarnessOptions extends CoreOptions {
+  profile: string
+  /** The preset of a session that names none. */
+  preset?: string
+  patches?: readonly string[]
+  /** A runner for the built-ins that is already starting. */
+  builtinsRunner?: Promise<Confined>
+}
+
+export class Harness {
+  readonly ctx: Context = new Context()
+  readonly core: Core
+  readonly compositions: Compositions
+  readonly #runners: Runners
+  readonly #resolver: Resolver
+  #closing: Promise<string> | undefined
+
+  /** Reads the policy and mounts the supervisor's own services. Nothing else runs until `start`. */
+  static async open(options: HarnessOptions): Promise<Harness> {
+    return new Harness(await openCore(options), options)
+  }
+
+  private constructor(core: Core, { profile, preset = 'standard', patches, builtinsRunner }: HarnessOptions) {
+    const { ctx } = this
+    const { home } = core
+    const { redactor } = core.credentials
+    const runners = (this.#runners = new Runners(core, builtinsRunner))
+    const resolver = (this.#resolver = new Resolver(ctx, core, runners))
+    this.core = core
+    this.compositions = new Compositions(ctx, { core, runners, resolver }, { home, profile, preset, patches })
+
+    ctx.logger.exporter({ export: (message) => this.#log(message) })
+    ctx.plugin(Sessions, { home, redactor })
+    ctx.plugin(SessionProjections)
+    ctx.plugin(Llm, { redactor, requestsFile: join(home, 'requests.jsonl') })
+    ctx.plugin(CredentialsService, { core })
+    ctx.plugin(Approval, { core })
+    ctx.plugin(Tools, { core, takeDenials: (session) => runners.takeDenials(session) })
+    ctx.plugin(SystemPrompt)
+    ctx.plugin(promptVariables, { core })
+    ctx.plugin(Commands)
+    ctx.plugin(Agents, {
+      core,
+      defaultPreset: preset,
+      checkPreset: (name) => void this.compositions.of(name),
+      mountPreset: (session) => this.compositions.mountPreset(session),
+    })
+    ctx.on('internal/fatal', (error, session) => {
+      const affected = this.agents.list().filter((agent) => (session ?? agent.session) === agent.session)
+      for (const agent of affected) agent.cancel({ kind: 'hook', reason: error.message })
+    })
+    if (core.policy.workspaceConfig.notice) core.notify(core.policy.workspaceConfig.notice)
+  }
+
+  get agents(): Agents {
+    return this.ctx.get('agents') as unknown as Agents
+  }
+
+  /** Resolves when a sandbox is known to work and every plugin has started or been reported. */
+  async start(): Promise<void> {
+    await this.ctx.registry.settled()
+    const [sandbox, plugins] = await Promise.allSettled([this.core.backend(), this.compositions.start()])
+    // Without a sandbox no third party's plugin can start, so that is the cause to report.
+    for (const outcome of [sandbox, plugins]) if (outcome.status === 'rejected') throw outcome.reason
+  }
+
+  /** Ends every session, cell and sandbox. Gives the head of the audit log. */
+  close(): Promise<string> {
+    return (this.#closing ??= this.#close())
+  }
+
+  async #close(): Promise<string> {
+    const disposals = await Promise.allSettled((this.agents?.list() ?? []).map((agent) => agent.dispose()))
+    await this.compositions.close()
+    await this.#resolver.close()
+    await Promise.all([this.#runners.close(), this.ctx.fiber.dispose()])
+    const head = await this.core.audit.flush()
+    for (const disposal of disposals) if (disposal.status === 'rejected') throw disposal.reason
+    return head
+  }
+
+  #log({ type, name, args, fiber }: LogMessage): void {
+    // The loader reports a row that did not start, and says more.
+    const isLoadFailure = type === 'error' && fiber.deref()?.inertia !== undefined
+    if (type === 'debug' || isLoadFailure) return
+    this.core.notify(`[${name}] ${args.map((arg) => (arg instanceof Error ? arg.message : String(arg))).join(' ')}`)
+  }
+}

@@ -1,0 +1,103 @@
+// A provider that works inside a session's sandbox. The service is on offer at once, for every session; the provider
+// behind it starts for each session while its first model request is in flight.
+import { unknownKey } from '../../isolates/guest/describe.ts'
+import { catalogue } from '../../isolates/wire/catalogue.ts'
+import type { AnyFunction } from '../../isolates/wire/codec.ts'
+import { FiberState, Service, type Context, type Fiber, type Plugin } from '../../kernel/index.ts'
+import { HarnessError } from '../../sdk/errors.ts'
+import type { CellKeeper } from '../cells/keeper.ts'
+import { UserError } from '../errors.ts'
+import { ConfigKeyError } from '../loader/index.ts'
+import { covers, scopeOf, withScope, type Scope } from '../services/caller.ts'
+import type { Builtin } from './builtins.ts'
+import { cellPlugin } from './cell-plugin.ts'
+
+declare module '../../kernel/index.ts' {
+  interface Events {
+    /** Whatever works for the session stops before its sandbox does. */
+    'internal/session-ending'(session: Scope): Promise<void>
+    /** Starts what a session would otherwise start when it first needs it. */
+    'internal/session-wanted'(session: Scope): void
+  }
+}
+
+type Provider = Record<string, AnyFunction>
+
+export function perSessionPlugin(builtin: Builtin, keeperFor: (session: Scope) => CellKeeper): Plugin<unknown> {
+  const { name, description, provides = [] } = builtin
+
+  function apply(ctx: Context, config: unknown): void {
+    const unknown = unknownKey(builtin, config)
+    if (unknown) throw new ConfigKeyError(unknown[0]!, unknown.slice(1))
+    const started = new Map<Scope, { fiber: Fiber; keeper: CellKeeper }>()
+    const ended = new WeakSet<Scope>()
+
+    function start(session: Scope): Fiber {
+      if (ended.has(session)) throw new HarnessError('The session has ended', 'NO_SESSION')
+      if (started.get(session)?.fiber.state === FiberState.FAILED) void stop(session)
+      if (!started.has(session)) {
+        const keeper = keeperFor(session)
+        const realm = provides.reduce((outer, service) => outer.isolate(service), withScope(ctx, session))
+        started.set(session, { keeper, fiber: realm.registry.plugin(cellPlugin({ keeper, description, provides }), config) })
+      }
+      return started.get(session)!.fiber
+    }
+
+    async function stop(session: Scope): Promise<void> {
+      const { fiber, keeper } = started.get(session) ?? {}
+      started.delete(session)
+      // One that is still starting has nothing to put away, and is not worth waiting for.
+      if (fiber?.state !== FiberState.ACTIVE) keeper?.release()
+      await fiber?.dispose()
+      keeper?.release()
+    }
+
+    async function providerFor(caller: Context, service: string): Promise<Provider> {
+      const fiber = start(sessionOf(caller, service))
+      try {
+        await fiber.await()
+      } catch (error) {
+        if (error instanceof UserError && error !== started.get(scopeOf(fiber.ctx)!)?.keeper.quarantine) {
+          ctx.emit('internal/fatal', error)
+        }
+        throw error
+      }
+      const provider = fiber.ctx.get(service) as Provider | undefined
+      if (!provider) throw new HarnessError(`The session's ${service} is not running`, 'UNAVAILABLE')
+      return provider
+    }
+
+    for (const service of provides) ctx.provide(service, router(ctx, service, providerFor))
+    const prepare = (session: Scope): void => void (covers(ctx, session) && !started.has(session) && start(session))
+    ctx.on('internal/request-sent', prepare)
+    ctx.on('internal/session-wanted', prepare)
+    ctx.on('internal/session-ending', (session) => (ended.add(session), stop(session)))
+    ctx.effect(() => () => started.forEach(({ keeper }) => keeper.release()))
+  }
+  return { name, inject: description.inject, provide: provides, apply }
+}
+
+function router(ctx: Context, service: string, providerFor: (caller: Context, service: string) => Promise<Provider>): object {
+  const methods = Object.entries(catalogue.services[service]!).map(([method, { mode }]) => {
+    async function call(this: { ctx: Context }, ...args: unknown[]): Promise<unknown> {
+      return (await providerFor(this.ctx, service))[method]!(...args)
+    }
+    function stream(this: { ctx: Context }, ...args: unknown[]): AsyncIterable<unknown> {
+      let opened: Promise<AsyncIterator<unknown>> | undefined
+      const iterator: AsyncIterator<unknown> = {
+        next: async () => (await (opened ??= call.apply(this, args) as NonNullable<typeof opened>)).next(),
+        return: async () => (await opened)?.return?.() ?? { done: true, value: undefined },
+      }
+      return { [Symbol.asyncIterator]: () => iterator }
+    }
+    return [method, mode === 'stream' ? stream : call]
+  })
+  return { ...Object.fromEntries(methods), [Service.tracker]: { property: 'ctx' }, ctx }
+}
+
+function sessionOf(caller: Context, service: string): Scope {
+  const open = scopeOf(caller) ? [scopeOf(caller)!] : (caller.get('sessions')?.list() ?? [])
+  if (open.length === 1) return open[0]!
+  const remedy = "Call it through agent.ctx, or pass a tool call's signal."
+  throw new HarnessError(`${service} works in a session's sandbox, and ${open.length} sessions are open. ${remedy}`, 'NO_SESSION')
+}

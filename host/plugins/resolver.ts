@@ -1,0 +1,162 @@
+// Turns a row into a plugin that runs in a cell, with the grants that the policy gives to its code.
+import { pathToFileURL } from 'node:url'
+import { FiberState, type Context, type Fiber } from '../../kernel/index.ts'
+import type { Description } from '../../isolates/wire/control.ts'
+import { Authority } from '../authority.ts'
+import type { Bundler } from '../bundler/bundler.ts'
+import type { Bundle } from '../bundler/types.ts'
+import { CellKeeper } from '../cells/keeper.ts'
+import type { Runners } from '../cells/runners.ts'
+import type { Core } from '../core.ts'
+import { ResolveError, type Resolved, type Row } from '../loader/index.ts'
+import { distPath } from '../paths.ts'
+import type { Scope } from '../services/caller.ts'
+import type { Tools } from '../services/tools/index.ts'
+import { findBuiltin, type Builtin } from './builtins.ts'
+import { cellPlugin } from './cell-plugin.ts'
+import { perSessionPlugin } from './per-session.ts'
+import { locate, type Source } from './source.ts'
+
+export class Resolver {
+  readonly #ctx: Context
+  readonly #core: Core
+  readonly #runners: Runners
+  /** A built-in serves every session from one cell, unless its manifest says otherwise. */
+  readonly #shared = new Map<Builtin, CellKeeper>()
+  readonly #keepers = new Set<CellKeeper>()
+  #bundler: Promise<Bundler> | undefined
+
+  constructor(ctx: Context, core: Core, runners: Runners) {
+    this.#ctx = ctx
+    this.#core = core
+    this.#runners = runners
+  }
+
+  /** `session` is the one whose preset holds the row. */
+  async resolve(row: Row, session?: Scope): Promise<Resolved> {
+    const builtin = findBuiltin(row.name)
+    return builtin ? this.#builtin(builtin, session) : this.#thirdParty(row, session)
+  }
+
+  /** Starts the cell of a shared built-in ahead of its mounting. */
+  prepare(row: Row): void {
+    const builtin = findBuiltin(row.name)
+    // The mounting will report a cell that could not be started.
+    if (builtin && !builtin.perSession && !row.disabled) this.#sharedKeeper(builtin).running().catch(() => {})
+  }
+
+  /** Ends every cell without asking its plugin. */
+  async close(): Promise<void> {
+    for (const keeper of [...this.#shared.values(), ...this.#keepers]) keeper.release()
+    await (await this.#bundler)?.close()
+  }
+
+  #builtin(builtin: Builtin, session: Scope | undefined): Resolved {
+    const { description, provides, perSession, digest: version } = builtin
+    const common = { version, files: [], required: false, provides }
+    if (perSession && provides) {
+      return { ...common, plugin: perSessionPlugin(builtin, (each) => this.#keeperOf(builtin, each)), release() {} }
+    }
+    const keeper = perSession ? this.#keeperOf(builtin, session) : this.#sharedKeeper(builtin)
+    // Without a built-in, a run could only hang or mislead.
+    const onQuarantine = (error: Error): void => this.#ctx.emit('internal/fatal', error, perSession ? session : undefined)
+    const plugin = cellPlugin({ keeper, description, provides, onQuarantine })
+    return { ...common, plugin, release: perSession ? this.#hold(keeper) : () => {} }
+  }
+
+  #sharedKeeper(builtin: Builtin): CellKeeper {
+    if (!this.#shared.has(builtin)) this.#shared.set(builtin, this.#keeperOf(builtin, undefined))
+    return this.#shared.get(builtin)!
+  }
+
+  #keeperOf(builtin: Builtin, session: Scope | undefined): CellKeeper {
+    const { name, digest, cell: kind, permissions, secrets, environment = [] } = builtin
+    const core = this.#core
+    const authority = new Authority(core, { kind: 'builtin', name, digest, requests: { permissions, secrets } })
+    const owner = { core, authority, session }
+    const env = Object.fromEntries(environment.flatMap((key) => (core.env[key] ? [[key, core.env[key]]] : [])))
+    const file = distPath('plugins', `${name}.js`)
+    const proxied = builtin.place === 'sandbox'
+    return new CellKeeper(owner, () =>
+      (proxied ? this.#runners.session(session!) : this.#runners.builtins()).startCell({ kind, file, env, proxied }, owner),
+    )
+  }
+
+  async #thirdParty(row: Row, session: Scope | undefined): Promise<Resolved> {
+    const core = this.#core
+    const source = locate(row, core.workspace)
+    const bundle = await this.#bundle(source)
+    const { files, digest } = bundle
+    const authority = new Authority(core, { kind: 'plugin', name: source.name, digest })
+    const keeper = this.#confinedKeeper(source, bundle, authority, session)
+    const releaseCell = this.#hold(keeper)
+    const isGuard = authority.may('tools:guard')
+    let description: Description
+    try {
+      description = await describe(keeper)
+    } catch (cause) {
+      releaseCell()
+      throw new ResolveError((cause as Error).message, { files, required: isGuard, cause })
+    }
+
+    let fiber: Fiber | undefined
+    const tools = this.#ctx.get('tools') as unknown as Tools
+    const isUp = (): boolean => fiber?.state === FiberState.ACTIVE
+    const forgetGuard = isGuard ? tools.expectGuard({ principal: authority.principal, session, isUp }) : undefined
+    const plugin = cellPlugin({
+      ...{ keeper, description, baseUrl: pathToFileURL(`${row.baseDir}/`).href },
+      onLoad: (loading) => (fiber = loading),
+      onQuarantine: (error) => void (isGuard && this.#ctx.emit('internal/fatal', error, session)),
+    })
+    const release = (): void => {
+      forgetGuard?.()
+      releaseCell()
+    }
+    return { plugin, version: digest, files, required: isGuard, release }
+  }
+
+  async #bundle({ entry, name }: Source): Promise<Bundle> {
+    this.#bundler ??= import('../bundler/bundler.ts').then(({ Bundler }) => new Bundler(this.#core.home))
+    try {
+      return await (await this.#bundler).bundle(entry)
+    } catch (cause) {
+      // Broken code has no digest, so any rule that could be meant for it counts.
+      const required = this.#core.policy.rules.some(
+        (rule) => (rule.name ?? name) === name && rule.allow?.permissions?.includes('tools:guard'),
+      )
+      throw new ResolveError((cause as Error).message, { files: [entry], required, cause })
+    }
+  }
+
+  #confinedKeeper({ packageDir }: Source, { cell: kind, code }: Bundle, authority: Authority, session?: Scope): CellKeeper {
+    const owner = { core: this.#core, authority, session }
+    const worker = kind === 'worker' ? { packageDir } : undefined
+    return new CellKeeper(owner, (alone) => {
+      const mayShare = !worker && !alone && authority.grants.defaultOnly
+      const runner = mayShare ? this.#runners.community() : this.#runners.private({ authority, session, worker })
+      return runner.startCell({ kind, code, proxied: worker !== undefined }, owner)
+    })
+  }
+
+  #hold(keeper: CellKeeper): () => void {
+    this.#keepers.add(keeper)
+    return () => {
+      this.#keepers.delete(keeper)
+      keeper.release()
+    }
+  }
+}
+
+async function describe(keeper: CellKeeper): Promise<Description> {
+  const cell = await keeper.running()
+  const { loadDeadlineMs } = cell.owner.authority.limits
+  const timer = setTimeout(() => cell.kill(`it did not load within the limit loadDeadlineMs (${loadDeadlineMs})`), loadDeadlineMs)
+  try {
+    return await cell.control.describe()
+  } catch (error) {
+    if (cell.death && keeper.mayBeInnocent(cell.death)) return await describe(keeper)
+    throw cell.death?.cause ?? error
+  } finally {
+    clearTimeout(timer)
+  }
+}

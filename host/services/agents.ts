@@ -1,0 +1,130 @@
+import { Service, type Context } from '../../kernel/index.ts'
+import type { AgentFactory, AgentOptions, CreateAgent } from '../../sdk/contracts/agents.ts'
+import type { Off } from '../../sdk/contracts/define.ts'
+import type { RequestHeader } from '../../sdk/contracts/llm.ts'
+import type { Core } from '../core.ts'
+import { UserError } from '../errors.ts'
+import { about, callerOf, covers, scopeOf, sees, withScope, type Scope } from './caller.ts'
+import { LiveAgent } from './live-agent.ts'
+import type { LiveSession, Sessions } from './sessions/index.ts'
+
+export interface AgentsConfig {
+  core: Core
+  defaultPreset: string
+  /** Throws unless the preset can be composed. */
+  checkPreset(preset: string): void
+  /** Mounts a session's preset, and gives the function that unmounts it and ends the session's sandbox. */
+  mountPreset(session: LiveSession): Promise<() => Promise<void>>
+}
+
+const maxAgents = 1000
+
+export class Agents extends Service {
+  static inject = ['sessions', 'llm']
+
+  private readonly config: AgentsConfig
+  private readonly own: { ctx: Context }
+  private readonly agents = new Map<string, LiveAgent>()
+  private readonly factories = new Set<{ ctx: Context; factory: AgentFactory }>()
+
+  constructor(ctx: Context, config: AgentsConfig) {
+    super(ctx, 'agents')
+    this.config = config
+    this.own = { ctx }
+  }
+
+  get(id: string): LiveAgent | undefined {
+    const agent = this.agents.get(id)
+    return agent && sees(this.ctx, agent.session) ? agent : undefined
+  }
+
+  list(): LiveAgent[] {
+    return [...this.agents.values()].filter((agent) => sees(this.ctx, agent.session))
+  }
+
+  roots(): LiveAgent[] {
+    return this.list().filter((agent) => !agent.session.header.delegationDepth)
+  }
+
+  setFactory(factory: AgentFactory): Off {
+    const entry = { ctx: this.ctx, factory }
+    if (this.factories.values().some(({ ctx }) => scopeOf(ctx) === scopeOf(entry.ctx))) {
+      throw new Error('There already is an agent loop here. Disable its row first.')
+    }
+    return this.ctx.effect(() => {
+      this.factories.add(entry)
+      return () => void this.factories.delete(entry)
+    }, 'agents.setFactory()')
+  }
+
+  async create(request: CreateAgent): Promise<LiveAgent> {
+    if (this.agents.size >= maxAgents) throw new UserError(`${maxAgents} sessions are open. Close some first.`)
+    if (request.resume) callerOf(this.ctx).require('sessions:other', 'resume a stored session')
+    const { ctx } = this.own
+    // Before there is a session to leave behind.
+    const early = request.resume ? undefined : await ctx.llm.route(request.model)
+    const session = await this.openSession(request)
+    let unmount: (() => Promise<void>) | undefined
+    const close = async (): Promise<void> => {
+      if (this.agents.delete(session.id)) ctx.emit(about(session), 'agent/disposed', { agent: agent.handle })
+      try {
+        await unmount?.()
+      } finally {
+        this.config.core.approvals.endSession(session.id)
+        await session.close()
+      }
+    }
+    let options: AgentOptions
+    try {
+      unmount = await this.config.mountPreset(session)
+      const route = early ?? (await withScope(ctx, session).llm.route(request.model ?? lastModelOf(session)))
+      options = { ...route, maxSteps: request.maxSteps }
+      await this.factoryOf(session)
+    } catch (error) {
+      await close()
+      throw error
+    }
+    const agent = new LiveAgent(session, options, { ctx, close, factory: () => this.factoryOf(session) })
+    this.agents.set(agent.id, agent)
+    ctx.emit(about(session), 'agent/created', { agent: agent.handle })
+    ctx.emit(about(session), 'agent/session-start', { agent: agent.handle, source: request.resume ? 'resume' : 'startup' })
+    return agent
+  }
+
+  private async openSession({ resume, preset }: CreateAgent): Promise<LiveSession> {
+    const { core, defaultPreset, checkPreset } = this.config
+    const sessions = this.own.ctx.sessions as unknown as Sessions
+    const sandbox = (await core.backend()).name
+    if (resume === undefined) {
+      const agentPreset = preset ?? defaultPreset
+      checkPreset(agentPreset)
+      return sessions.create({ cwd: core.workspace, agentPreset, sandbox })
+    }
+    const session = await sessions.resume(resume)
+    const { cwd, agentPreset } = session.header
+    session.repairs.forEach(core.notify)
+    const conflict =
+      (cwd !== core.workspace && `works in ${cwd}. Pass that as --workspace`) ||
+      ((preset ?? agentPreset) !== agentPreset && `uses the preset ${agentPreset}. Leave out --preset`)
+    if (!conflict) return session
+    await session.close()
+    throw new UserError(`Session ${session.id} ${conflict}, or start a new session.`)
+  }
+
+  /** The session's own loop comes before one that serves every session. */
+  private async factoryOf(session: Scope): Promise<AgentFactory> {
+    const find = (): AgentFactory | undefined => {
+      const applying = [...this.factories].filter(({ ctx }) => covers(ctx, session))
+      return (applying.find(({ ctx }) => scopeOf(ctx)) ?? applying[0])?.factory
+    }
+    if (!find()) await this.own.ctx.registry.settled()
+    const factory = find()
+    if (factory) return factory
+    throw new UserError('The session has no agent loop. Its preset needs a running row named cordon:agent-loop.')
+  }
+}
+
+function lastModelOf(session: LiveSession): string | undefined {
+  const route = (session.last('request/header')?.data as RequestHeader | undefined)?.route
+  return route && `${route.provider}/${route.model}`
+}

@@ -1,0 +1,94 @@
+import { Service, type Context } from '../../../kernel/index.ts'
+import type { Agent } from '../../../sdk/contracts/agents.ts'
+import type { Off } from '../../../sdk/contracts/define.ts'
+import type { ResultBlock, ToolSchema } from '../../../sdk/contracts/messages.ts'
+import type * as Contract from '../../../sdk/contracts/tools.ts'
+import type { Core } from '../../core.ts'
+import { about, callerOf, origins, scopeOf, withScope, type Scope } from '../caller.ts'
+import { asLive, type LiveSession } from '../sessions/index.ts'
+import { Pipeline } from './pipeline.ts'
+import { ToolRegistry, type ExpectedGuard, type ToolGuard } from './registry.ts'
+import { withinLimit } from './spill.ts'
+import { runStep } from './step.ts'
+
+export interface ToolsConfig {
+  core: Core
+  /** What the sandbox refused a session's commands since this was last asked. */
+  takeDenials(session: Scope): string[]
+}
+
+export class Tools extends Service {
+  private readonly registry = new ToolRegistry()
+  private readonly config: ToolsConfig
+  private readonly pipeline: Pipeline
+  private readonly ownContext: { ctx: Context }
+
+  constructor(ctx: Context, config: ToolsConfig) {
+    super(ctx, 'tools')
+    this.config = config
+    this.ownContext = { ctx }
+    this.pipeline = new Pipeline(ctx, config.core, this.registry)
+  }
+
+  register(tool: Contract.HostedTool): Off {
+    this.registry.checkNew(this.ctx, tool)
+    return this.registry.add(this.registry.tools, this.ctx, tool, `tool ${tool.name}`, this.announcer())
+  }
+
+  guard(guard: ToolGuard): Off {
+    return this.registry.add(this.registry.guards, this.ctx, guard, 'tools.guard()')
+  }
+
+  restrict(restriction: Contract.Restriction): Off {
+    return this.registry.add(this.registry.restrictions, this.ctx, restriction, 'tools.restrict()', this.announcer())
+  }
+
+  /** For the supervisor only. */
+  expectGuard(guard: ExpectedGuard): Off {
+    const { expectedGuards } = this.registry
+    expectedGuards.add(guard)
+    return () => void expectedGuards.delete(guard)
+  }
+
+  get(name: string, agent?: Agent): ToolSchema | undefined {
+    return this.schemas(agent).find((schema) => schema.name === name)
+  }
+
+  schemas(agent?: Agent): ToolSchema[] {
+    const offered = this.pipeline.offered(agent?.session ?? scopeOf(this.ctx))
+    return offered.map(({ item: { name, description, parameters } }) => ({ name, description, parameters }))
+  }
+
+  /** A plugin's own call. It is logged like the model's, but the model does not see it. */
+  async execute(call: Contract.NestedCall): Promise<Contract.ToolResult> {
+    const { callId, rootCallId = callId, name, agent, signal = new AbortController().signal } = call
+    const caller = callerOf(this.ctx)
+    const session = (agent?.session ?? scopeOf(this.ctx)) as LiveSession | undefined
+    const outer = origins.get(signal)?.originator
+    if (outer && outer !== this.pipeline.model && outer !== caller) await outer.obtain({ kind: 'tool', name })
+    const source = { source: caller.principal.name, ignorable: true }
+    session?.append('tool/nested-call', { callId, rootCallId, name, arguments: call.arguments }, source)
+    await session?.flush()
+    const exec = { callId, rootCallId, name, arguments: call.arguments, agent, signal }
+    const result = await this.pipeline.run(exec, session, caller)
+    session?.append('tool/nested-result', { callId, isError: result.isError, error: result.error }, source)
+    return result
+  }
+
+  runStep(step: Contract.StepCalls): Promise<Contract.StepOutcome> {
+    const session = asLive(step.agent.session)
+    const { core, takeDenials } = this.config
+    const present = async (content: ResultBlock[]): Promise<ResultBlock[]> => {
+      const fs = () => withScope(this.ownContext.ctx, session).get('fs')
+      const shown = await withinLimit(core.credentials.redactor.value(content), fs)
+      const notes = takeDenials(session).map((denial) => `\n[Blocked by the sandbox: ${denial}]`)
+      return notes.length === 0 ? shown : [...shown, { type: 'text', text: notes.join('') }]
+    }
+    return runStep(this.pipeline, step, present)
+  }
+
+  private announcer(): () => void {
+    const self = about(scopeOf(this.ctx))
+    return () => this.ownContext.ctx.emit(self, 'tools/change')
+  }
+}

@@ -1,0 +1,169 @@
+// One tool call: pre-execute, approval, guards, the cancellation check, execute, post-execute. It always ends in a
+// result. No step can be skipped by what an earlier one answered, and the policy is not a listener that could be.
+import { hash } from 'node:crypto'
+import { errorData } from '../../../isolates/wire/errors.ts'
+import type { Context } from '../../../kernel/index.ts'
+import { describePrincipal, theModel } from '../../../policies/index.ts'
+import type { ResultBlock } from '../../../sdk/contracts/messages.ts'
+import type { HostedTool, PreDecision, ToolExecution, ToolResult } from '../../../sdk/contracts/tools.ts'
+import { HarnessError } from '../../../sdk/errors.ts'
+import { Authority } from '../../authority.ts'
+import type { Core } from '../../core.ts'
+import { suggest } from '../../text/nearest.ts'
+import type { Approval } from '../approval.ts'
+import { about, callerOf, origins, type Caller, type Scope } from '../caller.ts'
+import { stamped } from '../stamp.ts'
+import { applying, type Owned, type ToolRegistry } from './registry.ts'
+
+/** How long a tool has to wind up after it was cancelled or ran out of time. */
+const graceMs = 5_000
+
+export function failure(error: unknown): ToolResult {
+  const { name, message, code } = errorData(error)
+  const info = code === undefined ? undefined : { name, code }
+  return { isError: true, content: [{ type: 'text', text: `Error: ${message}` }], error: { message, info } }
+}
+
+const denied = (reason: string): HarnessError => new HarnessError(reason, 'TOOL_DENIED')
+
+export class Pipeline {
+  readonly model: Authority
+  readonly #ctx: Context
+  readonly #registry: ToolRegistry
+
+  constructor(ctx: Context, core: Core, registry: ToolRegistry) {
+    this.#ctx = ctx
+    this.#registry = registry
+    this.model = new Authority(core, theModel)
+  }
+
+  /** The tools that the model is told of. */
+  offered(session: Scope | undefined): Owned<HostedTool>[] {
+    const isDenied = (name: string): boolean => this.model.decide({ kind: 'tool', name }).effect === 'deny'
+    return this.#registry.available(session).filter(({ item }) => !isDenied(item.name))
+  }
+
+  async run(call: ToolExecution, session: Scope | undefined, originator: Caller): Promise<ToolResult> {
+    const stop = new AbortController()
+    const cancel = (): void => stop.abort(call.signal.reason)
+    if (call.signal.aborted) cancel()
+    call.signal.addEventListener('abort', cancel)
+    const exec = { ...call, signal: stop.signal }
+    origins.set(exec.signal, { session, originator })
+
+    let result: ToolResult
+    try {
+      const tool = this.#find(exec.name, session)
+      await this.#admit(exec, tool, session, originator)
+      const execute = (): Promise<ToolResult> => this.#execute(tool, exec, stop)
+      result = await this.#ctx.waterfall(about(session), 'tools/execute', exec, execute)
+      result = await this.#review(tool.item, exec, result, session)
+    } catch (error) {
+      result = failure(error)
+    } finally {
+      call.signal.removeEventListener('abort', cancel)
+    }
+    this.#ctx.emit(about(session), 'tools/result', exec, result)
+    return result
+  }
+
+  #find(name: string, session: Scope | undefined): Owned<HostedTool> {
+    const tool = this.#registry.available(session).find(({ item }) => item.name === name)
+    if (tool) return tool
+    const names = this.offered(session).map(({ item }) => item.name)
+    throw new HarnessError(`There is no tool named ${JSON.stringify(name.slice(0, 100))}. ${suggest(name, names)}`, 'UNKNOWN_TOOL')
+  }
+
+  async #admit(exec: ToolExecution, tool: Owned<HostedTool>, session: Scope | undefined, originator: Caller): Promise<void> {
+    const capability = { kind: 'tool', name: exec.name } as const
+    const policy = this.model.decide(capability)
+    if (policy.effect === 'deny') throw this.model.refuse(capability, session?.id)
+    if (originator !== this.model) await this.#checkNested(exec, tool, session, originator)
+
+    this.#requireGuardsUp(session)
+    const allow = (): PreDecision => ({ kind: 'allow' })
+    const decision = await Promise.try(() => this.#ctx.waterfall(about(session), 'tools/pre-execute', exec, allow)).catch(
+      (error: Error): PreDecision => ({ kind: 'deny', reason: `A guard failed, so the call was not run: ${error.message}` }),
+    )
+    if (decision.kind === 'deny') throw this.#guardDenial(exec, session, decision.reason ?? 'A guard denied this call.')
+
+    if (decision.kind === 'ask' || policy.effect === 'ask') {
+      const preview = JSON.stringify(exec.arguments) ?? ''
+      const { callId, name } = exec
+      const toolCall = { callId, name, preview, argumentsHash: hash('sha256', preview), byGuard: decision.kind === 'ask' }
+      await (this.#ctx.get('approval') as unknown as Approval).requireFor(exec, toolCall, decision.reason, policy)
+    }
+
+    this.#requireGuardsUp(session)
+    const verdicts = applying(this.#registry.guards, session).map(({ ctx, item: guard }) =>
+      Promise.try(guard, exec).catch(
+        (error: Error) => `The guard of ${describePrincipal(callerOf(ctx).principal)} failed, so the call was not run: ${error.message}`,
+      ),
+    )
+    const reason = (await Promise.all(verdicts)).find((verdict) => verdict !== undefined)
+    if (reason !== undefined) throw this.#guardDenial(exec, session, reason || 'A guard denied this call.')
+  }
+
+  /** A plugin cannot do through a tool what it could not do itself. A built-in's file writes are checked as they happen. */
+  async #checkNested(exec: ToolExecution, tool: Owned<HostedTool>, session: Scope | undefined, originator: Caller): Promise<void> {
+    await originator.obtain({ kind: 'tool', name: exec.name }, { sessionId: session?.id, signal: exec.signal })
+    const owner = callerOf(tool.ctx)
+    for (const permission of ['shell', 'workspace:read', 'workspace:write'] as const) {
+      const isCheckedLater = permission === 'workspace:write' && owner.principal.kind === 'builtin'
+      if (owner.may(permission) && !isCheckedLater) originator.require(permission, `call the tool ${exec.name}`)
+    }
+  }
+
+  #requireGuardsUp(session: Scope | undefined): void {
+    const missing = this.#registry.missingGuard(session)
+    if (missing) throw denied(missing)
+  }
+
+  #guardDenial({ name }: ToolExecution, session: Scope | undefined, reason: string): Error {
+    this.model.refuse({ kind: 'tool', name }, session?.id, '', { effect: 'deny', rule: `a guard: ${reason}`, remedy: '' })
+    return denied(reason)
+  }
+
+  async #execute({ ctx, item: tool }: Owned<HostedTool>, exec: ToolExecution, stop: AbortController): Promise<ToolResult> {
+    const { signal } = exec
+    if (signal.aborted) return failure(new HarnessError('The call was cancelled before it ran.', 'ABORTED'))
+    const owner = callerOf(ctx)
+    const timeoutMs = Math.min(tool.timeoutMs ?? Infinity, this.model.limits.longCallDeadlineMs)
+    const late = (): void => stop.abort(new HarnessError(`${tool.name} timed out after ${timeoutMs} ms`, 'TOOL_TIMEOUT'))
+    const abandoned = Promise.withResolvers<never>()
+    let timer = setTimeout(late, timeoutMs)
+    const windUp = (): void => {
+      clearTimeout(timer)
+      timer = setTimeout(() => abandoned.reject(signal.reason), graceMs)
+    }
+    signal.addEventListener('abort', windUp)
+    try {
+      const result = await Promise.race([tool.run(exec), abandoned.promise])
+      if (!result.additionalContexts?.length) return result
+      owner.require('prompt:add', 'add a message after its result')
+      return { ...result, additionalContexts: result.additionalContexts.map((message) => stamped(message, owner)) }
+    } catch (error) {
+      return failure(signal.reason?.code === 'TOOL_TIMEOUT' ? signal.reason : error)
+    } finally {
+      signal.removeEventListener('abort', windUp)
+      clearTimeout(timer)
+    }
+  }
+
+  async #review(tool: HostedTool, exec: ToolExecution, result: ToolResult, session: Scope | undefined): Promise<ToolResult> {
+    const accept = () => ({ kind: 'accept' }) as const
+    const decision = await this.#ctx.waterfall(about(session), 'tools/post-execute', exec, result, accept)
+    const { kind, content, value, feedback = 'A plugin blocked this result.' } = decision
+    if (kind === 'block') {
+      const blocks: ResultBlock[] = typeof feedback === 'string' ? [{ type: 'text', text: feedback }] : feedback
+      result = { ...failure(new HarnessError('A plugin blocked this result.', 'TOOL_BLOCKED')), content: blocks }
+    } else if (content) {
+      result = { ...result, content }
+    } else if (value !== undefined && !result.isError) {
+      result = { ...result, value, content: await tool.render(exec.arguments, value) }
+    }
+    const additionalContexts = [...(result.additionalContexts ?? []), ...(decision.additionalContexts ?? [])]
+    const finalContent = kind === 'block' ? undefined : await tool.finalizeContent?.(exec, result)
+    return { ...result, content: finalContent ?? result.content, additionalContexts }
+  }
+}

@@ -1,0 +1,79 @@
+// Which tools and guards apply to a session.
+import type { Context } from '../../../kernel/index.ts'
+import { describePrincipal, type Principal } from '../../../policies/index.ts'
+import type { Awaitable, Off } from '../../../sdk/contracts/define.ts'
+import type { HostedTool, Restriction, ToolExecution } from '../../../sdk/contracts/tools.ts'
+import { callerOf, covers, overlaps, type Scope } from '../caller.ts'
+
+export interface Owned<T> {
+  ctx: Context
+  item: T
+}
+
+export type ToolGuard = (exec: ToolExecution) => Awaitable<string | undefined>
+
+/** A plugin that holds a guard's grant. While it is not up, nothing that it would have seen may run. */
+export interface ExpectedGuard {
+  principal: Principal
+  session?: Scope
+  isUp(): boolean
+}
+
+/** Policies and other plugins know these by name, whether or not the session's preset has them. */
+const reservedNames =
+  /^(bash|read|read_image|write|edit|glob|grep|str_replace_editor|request_access|run_code|cordis_\w+|job_(output|list|kill)|terminal_\w+)$/
+
+const maxSchemaCharacters = 256 * 1024
+
+export class ToolRegistry {
+  readonly tools = new Set<Owned<HostedTool>>()
+  readonly guards = new Set<Owned<ToolGuard>>()
+  readonly restrictions = new Set<Owned<Restriction>>()
+  readonly expectedGuards = new Set<ExpectedGuard>()
+
+  add<T>(to: Set<Owned<T>>, ctx: Context, item: T, label: string, changed?: () => void): Off {
+    const entry = { ctx, item }
+    return ctx.effect(() => {
+      to.add(entry)
+      changed?.()
+      return () => {
+        to.delete(entry)
+        changed?.()
+      }
+    }, label)
+  }
+
+  checkNew(ctx: Context, { name, description, parameters }: HostedTool): void {
+    const caller = callerOf(ctx)
+    if (reservedNames.test(name) && caller.principal.kind !== 'builtin') {
+      caller.require('services:reserved', `take the name of the built-in tool ${name}`)
+    }
+    if (JSON.stringify([description, parameters]).length > maxSchemaCharacters) {
+      throw new Error(`The description and schema of ${name} are over ${maxSchemaCharacters} characters. Shorten them.`)
+    }
+    const other = this.tools.values().find((known) => known.item.name === name && overlaps(known.ctx, ctx))
+    if (!other) return
+    const owner = describePrincipal(callerOf(other.ctx).principal)
+    throw new Error(`The tool ${name} is already registered by ${owner}. Choose another name.`)
+  }
+
+  /** By name, so that a request does not depend on the order in which plugins happened to load. */
+  available(session: Scope | undefined): Owned<HostedTool>[] {
+    const restrictions = applying(this.restrictions, session)
+    const isLeft = (name: string): boolean =>
+      restrictions.every(({ item: { allow, deny } }) => (allow?.includes(name) ?? true) && !deny?.includes(name))
+    return applying(this.tools, session)
+      .filter(({ item }) => isLeft(item.name))
+      .sort((a, b) => (a.item.name < b.item.name ? -1 : 1))
+  }
+
+  /** Why nothing may run now, if a guard is dead or reloading. */
+  missingGuard(session: Scope | undefined): string | undefined {
+    const down = this.expectedGuards.values().find((guard) => (guard.session ?? session) === session && !guard.isUp())
+    return down && `${describePrincipal(down.principal)} guards tool calls and is not running. Try again shortly.`
+  }
+}
+
+export function applying<T>(entries: Set<Owned<T>>, session: Scope | undefined): Owned<T>[] {
+  return [...entries].filter(({ ctx }) => covers(ctx, session))
+}
