@@ -3,11 +3,15 @@ import type { Context } from '../kernel/index.ts'
 import type { Runners } from './cells/runners.ts'
 import type { Core } from './core.ts'
 import { compose, flatten, RowTree, watchFiles } from './loader/index.ts'
-import type { ComposeOptions, Composition, FileWatcher } from './loader/index.ts'
+import type { ComposeOptions, Composition, FileWatcher, Layer, Row } from './loader/index.ts'
 import { evaluateExpressions } from './plugins/expressions.ts'
 import type { Resolver } from './plugins/resolver.ts'
 import { withScope } from './services/caller.ts'
 import type { LiveSession } from './services/sessions/index.ts'
+
+export type ExtraRow = Pick<Row, 'id' | 'name' | 'config' | 'required'>
+
+const programLayer: Layer = { kind: 'patch', label: 'the command line', file: '', shipped: false }
 
 export class Compositions {
   readonly host: RowTree
@@ -15,16 +19,24 @@ export class Compositions {
   readonly #ctx: Context
   readonly #parts: { core: Core; runners: Runners; resolver: Resolver }
   readonly #options: ComposeOptions
+  readonly #extraRows: Row[]
   /** By preset. After an edit that cannot be read, the last good one stays. */
   readonly #composed = new Map<string, Composition>()
   #watcher: FileWatcher | undefined
   #reloading: Promise<void> = Promise.resolve()
 
   /** `options.preset` is the default one. */
-  constructor(ctx: Context, parts: { core: Core; runners: Runners; resolver: Resolver }, options: ComposeOptions) {
+  constructor(
+    ctx: Context,
+    parts: { core: Core; runners: Runners; resolver: Resolver },
+    options: ComposeOptions,
+    extraRows: readonly ExtraRow[] = [],
+  ) {
     this.#ctx = ctx
     this.#parts = parts
     this.#options = options
+    const insertedBy = { layer: programLayer, position: programLayer.label }
+    this.#extraRows = extraRows.map((row) => ({ ...row, baseDir: process.cwd(), insertedBy, setBy: {} }))
     this.host = this.#tree(ctx)
   }
 
@@ -88,7 +100,7 @@ export class Compositions {
     const composition = compose({ ...this.#options, preset })
     const shown = new Set(this.#composed.values().flatMap(({ warnings }) => warnings))
     for (const warning of composition.warnings) if (!shown.has(warning)) this.#parts.core.notify(warning)
-    return composition
+    return { ...composition, host: [...composition.host, ...this.#extraRows] }
   }
 
   #tree(ctx: Context, session?: LiveSession): RowTree {

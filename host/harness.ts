@@ -2,10 +2,10 @@
 import { join } from 'node:path'
 import { Context, type Message as LogMessage } from '../kernel/index.ts'
 import { Runners } from './cells/runners.ts'
-import { Compositions } from './compositions.ts'
+import { Compositions, type ExtraRow } from './compositions.ts'
 import { openCore, type Core, type CoreOptions } from './core.ts'
 import { Resolver } from './plugins/resolver.ts'
-import type { Confined } from './sandbox/index.ts'
+import { disarmGit, type Confined } from './sandbox/index.ts'
 import { Agents } from './services/agents.ts'
 import { Approval } from './services/approval.ts'
 import type { Scope } from './services/caller.ts'
@@ -14,6 +14,8 @@ import { CredentialsService } from './services/credentials.ts'
 import { Llm } from './services/llm/index.ts'
 import { promptVariables } from './services/prompt-variables.ts'
 import { SessionProjections, Sessions } from './services/sessions/index.ts'
+import { Settings } from './services/settings/index.ts'
+import { Storage } from './services/storage/index.ts'
 import { SystemPrompt } from './services/system-prompt.ts'
 import { Tools } from './services/tools/index.ts'
 
@@ -29,6 +31,8 @@ export interface HarnessOptions extends CoreOptions {
   /** The preset of a session that names none. */
   preset?: string
   patches?: readonly string[]
+  /** Mounted in the host's tree after those of its files. */
+  rows?: readonly ExtraRow[]
   /** A runner for the built-ins that is already starting. */
   builtinsRunner?: Promise<Confined>
 }
@@ -46,14 +50,14 @@ export class Harness {
     return new Harness(await openCore(options), options)
   }
 
-  private constructor(core: Core, { profile, preset = 'standard', patches, builtinsRunner }: HarnessOptions) {
+  private constructor(core: Core, { profile, preset = 'standard', patches, rows, builtinsRunner }: HarnessOptions) {
     const { ctx } = this
     const { home } = core
     const { redactor } = core.credentials
     const runners = (this.#runners = new Runners(core, builtinsRunner))
     const resolver = (this.#resolver = new Resolver(ctx, core, runners))
     this.core = core
-    this.compositions = new Compositions(ctx, { core, runners, resolver }, { home, profile, preset, patches })
+    this.compositions = new Compositions(ctx, { core, runners, resolver }, { home, profile, preset, patches }, rows)
 
     ctx.logger.exporter({ export: (message) => this.#log(message) })
     ctx.plugin(Sessions, { home, redactor })
@@ -65,6 +69,8 @@ export class Harness {
     ctx.plugin(SystemPrompt)
     ctx.plugin(promptVariables, { core })
     ctx.plugin(Commands)
+    ctx.plugin(Storage, { home })
+    ctx.plugin(Settings, { home })
     ctx.plugin(Agents, {
       core,
       defaultPreset: preset,
@@ -75,6 +81,7 @@ export class Harness {
       const affected = this.agents.list().filter((agent) => (session ?? agent.session) === agent.session)
       for (const agent of affected) agent.cancel({ kind: 'hook', reason: error.message })
     })
+    ctx.on('agent/status', ({ status }) => void (status === 'idle' && this.#disarmGit()))
     if (core.policy.workspaceConfig.notice) core.notify(core.policy.workspaceConfig.notice)
   }
 
@@ -100,9 +107,15 @@ export class Harness {
     await this.compositions.close()
     await this.#resolver.close()
     await Promise.all([this.#runners.close(), this.ctx.fiber.dispose()])
+    if (disposals.length > 0) this.#disarmGit()
     const head = await this.core.audit.flush()
     for (const disposal of disposals) if (disposal.status === 'rejected') throw disposal.reason
     return head
+  }
+
+  #disarmGit(): void {
+    const { workspace, env, notify } = this.core
+    for (const file of disarmGit(workspace, env)) notify(`Renamed ${file}: it would have sent your Git to other hooks.`)
   }
 
   #log({ type, name, args, fiber }: LogMessage): void {

@@ -119,12 +119,18 @@ export class Cell {
     else if (!wasMuted) core.notify(`${prefix} is muted for passing the limit logBytesPerMinute (${logBytesPerMinute})`)
   }
 
-  async *#fetch(...[request, signal]: Parameters<Api<Control['cellHost']>['fetch']>): ReturnType<Api<Control['cellHost']>['fetch']> {
+  async *#fetch(
+    ...[request, signal]: Parameters<Api<Control['cellHost']>['fetch']>
+  ): ReturnType<Api<Control['cellHost']>['fetch']> {
     const { core, authority, session } = this.owner
     const body = request.body === undefined ? undefined : Buffer.from(request.body, 'base64')
     const { url, method, headers } = request
     const occasion = { signal, sessionId: session?.id }
-    const { body: reply, ...head } = await core.gate.fetch(authority.principal, { url, method, headers, body }, occasion)
+    const { body: reply, ...head } = await core.gate.fetch(
+      authority.principal,
+      { url, method, headers, body },
+      occasion,
+    )
     try {
       yield { head }
       for await (const data of reply) yield { data }

@@ -54,7 +54,12 @@ export class MountEvents {
     }
   }
 
-  listenToCustom(ctx: Context, name: string, callback: (args: unknown[], next?: AnyFunction) => unknown, options: ListenOptions): Off {
+  listenToCustom(
+    ctx: Context,
+    name: string,
+    callback: (args: unknown[], next?: AnyFunction) => unknown,
+    options: ListenOptions,
+  ): Off {
     this.#demandCustom(ctx, name)
     function listener(this: CustomDispatch | null, ...args: unknown[]): unknown {
       const next = this?.mode === 'waterfall' ? (args.pop() as AnyFunction) : undefined
@@ -68,7 +73,13 @@ export class MountEvents {
     return ctx.events.listeners(name, about(scopeOf(ctx))).some((hook) => hook.ctx.fiber !== ctx.fiber)
   }
 
-  async dispatchCustom(ctx: Context, mode: DispatchMode, name: string, args: unknown[], next?: () => unknown): Promise<unknown> {
+  async dispatchCustom(
+    ctx: Context,
+    mode: DispatchMode,
+    name: string,
+    args: unknown[],
+    next?: () => unknown,
+  ): Promise<unknown> {
     this.#demandCustom(ctx, name)
     const self = { ...about(scopeOf(ctx)), mode } satisfies CustomDispatch
     return ctx.events[mode](self, name, ...args, ...(mode === 'waterfall' ? [async () => next?.()] : []))

@@ -41,7 +41,12 @@ export class ImportedServices {
     const contract = own(catalogue.services, name)
     if (!service || !(contract || service[customService])) return undefined
     const wanted: Capability[] = contract
-      ? Object.entries(contract).map(([method, { permission }]) => ({ kind: 'method', service: name, method, permission }))
+      ? Object.entries(contract).map(([method, { permission }]) => ({
+          kind: 'method',
+          service: name,
+          method,
+          permission,
+        }))
       : [{ kind: 'service', name }]
     if (wanted.some((capability) => this.#authority.decide(capability).effect !== 'deny')) {
       return { name, methods: service[customService]?.methods }

@@ -37,7 +37,8 @@ const tighteners = {
 export function confineListener(name: string, event: EventSignatures, callback: AnyFunction, cell: Cell): AnyFunction {
   const { authority } = cell.owner
   const decides = authority.may('rewrite') || ['rewrite', 'approvals:answer'].includes(event.on.permission)
-  const report = (error: unknown): void => cell.log('error', `Its listener of ${name} failed: ${(error as Error).message}`)
+  const report = (error: unknown): void =>
+    cell.log('error', `Its listener of ${name} failed: ${(error as Error).message}`)
   if (event.mode === 'emit') return callback
   if (!event.mode.endsWith('waterfall')) {
     return decides ? callback : (...args) => (callback(...args) as Promise<unknown>).catch(report)

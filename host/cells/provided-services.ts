@@ -51,7 +51,9 @@ export class ProvidedServices {
       return this.#cell.log('warn', `The service ${name} stays private: ${refusal.message}`)
     }
     if (scopeOf(ctx) && !ctx[Context.isolate][name]) {
-      throw new Error(`A preset's service would reach other sessions. Put its row in a group with isolate: { ${name}: true }.`)
+      throw new Error(
+        `A preset's service would reach other sessions. Put its row in a group with isolate: { ${name}: true }.`,
+      )
     }
     this.#provided.set(name, ctx.provide(name, contract ? this.#contracted(name) : this.#custom(name, methods)))
   }

@@ -46,7 +46,11 @@ export class Runners {
   }
 
   community(): Runner {
-    const options = { name: 'community', limits: this.#limitsOf({ kind: 'plugin', name: '' }), memoryPollMs: strangerPollMs }
+    const options = {
+      name: 'community',
+      limits: this.#limitsOf({ kind: 'plugin', name: '' }),
+      memoryPollMs: strangerPollMs,
+    }
     return this.#sharing('community', () => this.#confine(() => this.#pluginSpec({ label: 'community' }), options))
   }
 

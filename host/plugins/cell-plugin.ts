@@ -55,5 +55,10 @@ export function cellPlugin(options: CellPluginOptions): Plugin<unknown> {
       throw cell.death?.cause ?? error
     })
   }
-  return { name: keeper.owner.authority.principal.name, inject: description.inject, provide: description.provide, apply }
+  return {
+    name: keeper.owner.authority.principal.name,
+    inject: description.inject,
+    provide: description.provide,
+    apply,
+  }
 }

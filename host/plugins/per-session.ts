@@ -38,7 +38,10 @@ export function perSessionPlugin(builtin: Builtin, keeperFor: (session: Scope) =
       if (!started.has(session)) {
         const keeper = keeperFor(session)
         const realm = provides.reduce((outer, service) => outer.isolate(service), withScope(ctx, session))
-        started.set(session, { keeper, fiber: realm.registry.plugin(cellPlugin({ keeper, description, provides }), config) })
+        started.set(session, {
+          keeper,
+          fiber: realm.registry.plugin(cellPlugin({ keeper, description, provides }), config),
+        })
       }
       return started.get(session)!.fiber
     }
@@ -77,7 +80,11 @@ export function perSessionPlugin(builtin: Builtin, keeperFor: (session: Scope) =
   return { name, inject: description.inject, provide: provides, apply }
 }
 
-function router(ctx: Context, service: string, providerFor: (caller: Context, service: string) => Promise<Provider>): object {
+function router(
+  ctx: Context,
+  service: string,
+  providerFor: (caller: Context, service: string) => Promise<Provider>,
+): object {
   const methods = Object.entries(catalogue.services[service]!).map(([method, { mode }]) => {
     async function call(this: { ctx: Context }, ...args: unknown[]): Promise<unknown> {
       return (await providerFor(this.ctx, service))[method]!(...args)
@@ -99,5 +106,8 @@ function sessionOf(caller: Context, service: string): Scope {
   const open = scopeOf(caller) ? [scopeOf(caller)!] : (caller.get('sessions')?.list() ?? [])
   if (open.length === 1) return open[0]!
   const remedy = "Call it through agent.ctx, or pass a tool call's signal."
-  throw new HarnessError(`${service} works in a session's sandbox, and ${open.length} sessions are open. ${remedy}`, 'NO_SESSION')
+  throw new HarnessError(
+    `${service} works in a session's sandbox, and ${open.length} sessions are open. ${remedy}`,
+    'NO_SESSION',
+  )
 }

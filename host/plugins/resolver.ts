@@ -42,7 +42,10 @@ export class Resolver {
   prepare(row: Row): void {
     const builtin = findBuiltin(row.name)
     // The mounting will report a cell that could not be started.
-    if (builtin && !builtin.perSession && !row.disabled) this.#sharedKeeper(builtin).running().catch(() => {})
+    if (builtin && !builtin.perSession && !row.disabled)
+      this.#sharedKeeper(builtin)
+        .running()
+        .catch(() => {})
   }
 
   /** Ends every cell without asking its plugin. */
@@ -59,7 +62,8 @@ export class Resolver {
     }
     const keeper = perSession ? this.#keeperOf(builtin, session) : this.#sharedKeeper(builtin)
     // Without a built-in, a run could only hang or mislead.
-    const onQuarantine = (error: Error): void => this.#ctx.emit('internal/fatal', error, perSession ? session : undefined)
+    const onQuarantine = (error: Error): void =>
+      this.#ctx.emit('internal/fatal', error, perSession ? session : undefined)
     const plugin = cellPlugin({ keeper, description, provides, onQuarantine })
     return { ...common, plugin, release: perSession ? this.#hold(keeper) : () => {} }
   }
@@ -78,7 +82,10 @@ export class Resolver {
     const file = distPath('plugins', `${name}.js`)
     const proxied = builtin.place === 'sandbox'
     return new CellKeeper(owner, () =>
-      (proxied ? this.#runners.session(session!) : this.#runners.builtins()).startCell({ kind, file, env, proxied }, owner),
+      (proxied ? this.#runners.session(session!) : this.#runners.builtins()).startCell(
+        { kind, file, env, proxied },
+        owner,
+      ),
     )
   }
 
@@ -128,7 +135,12 @@ export class Resolver {
     }
   }
 
-  #confinedKeeper({ packageDir }: Source, { cell: kind, code }: Bundle, authority: Authority, session?: Scope): CellKeeper {
+  #confinedKeeper(
+    { packageDir }: Source,
+    { cell: kind, code }: Bundle,
+    authority: Authority,
+    session?: Scope,
+  ): CellKeeper {
     const owner = { core: this.#core, authority, session }
     const worker = kind === 'worker' ? { packageDir } : undefined
     return new CellKeeper(owner, (alone) => {
@@ -150,7 +162,10 @@ export class Resolver {
 async function describe(keeper: CellKeeper): Promise<Description> {
   const cell = await keeper.running()
   const { loadDeadlineMs } = cell.owner.authority.limits
-  const timer = setTimeout(() => cell.kill(`it did not load within the limit loadDeadlineMs (${loadDeadlineMs})`), loadDeadlineMs)
+  const timer = setTimeout(
+    () => cell.kill(`it did not load within the limit loadDeadlineMs (${loadDeadlineMs})`),
+    loadDeadlineMs,
+  )
   try {
     return await cell.control.describe()
   } catch (error) {

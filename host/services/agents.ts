@@ -87,7 +87,10 @@ export class Agents extends Service {
     const agent = new LiveAgent(session, options, { ctx, close, factory: () => this.factoryOf(session) })
     this.agents.set(agent.id, agent)
     ctx.emit(about(session), 'agent/created', { agent: agent.handle })
-    ctx.emit(about(session), 'agent/session-start', { agent: agent.handle, source: request.resume ? 'resume' : 'startup' })
+    ctx.emit(about(session), 'agent/session-start', {
+      agent: agent.handle,
+      source: request.resume ? 'resume' : 'startup',
+    })
     return agent
   }
 

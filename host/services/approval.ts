@@ -28,15 +28,30 @@ export class Approval extends Service {
   }
 
   /** For the supervisor only. Throws unless this very call is approved. */
-  async requireFor(exec: ToolExecution, toolCall: ToolCall, reason: string | undefined, policy: Decision): Promise<void> {
+  async requireFor(
+    exec: ToolExecution,
+    toolCall: ToolCall,
+    reason: string | undefined,
+    policy: Decision,
+  ): Promise<void> {
     const { agent, name, callId, signal } = exec
-    const outcome = await this.ask(theModel, { agent, toolName: name, callId, reason, signal }, toolCall, !policy.byCeiling)
+    const outcome = await this.ask(
+      theModel,
+      { agent, toolName: name, callId, reason, signal },
+      toolCall,
+      !policy.byCeiling,
+    )
     if (outcome === 'allowed-once') return
     const denial = describeDenial(theModel, { kind: 'tool', name }, refusedDecision(policy, outcome))
     throw new HarnessError(reason ? `${reason}: ${denial}` : denial, 'TOOL_DENIED')
   }
 
-  private async ask(principal: Principal, question: Question, toolCall: ToolCall, pluginsMayAnswer: boolean): Promise<ApprovalOutcome> {
+  private async ask(
+    principal: Principal,
+    question: Question,
+    toolCall: ToolCall,
+    pluginsMayAnswer: boolean,
+  ): Promise<ApprovalOutcome> {
     const { agent, reason, signal } = question
     const sessionId = agent?.session.id
     let askedUser = false
@@ -52,7 +67,16 @@ export class Approval extends Service {
     const { callId, name, argumentsHash } = toolCall
     const capability = { kind: 'tool', name }
     if (!askedUser) {
-      this.core.audit.record({ type: 'approval', principal, sessionId, capability, outcome, callId, argumentsHash, byPlugin: true })
+      this.core.audit.record({
+        type: 'approval',
+        principal,
+        sessionId,
+        capability,
+        outcome,
+        callId,
+        argumentsHash,
+        byPlugin: true,
+      })
     }
     return outcome
   }

@@ -76,7 +76,11 @@ export class SystemPrompt extends Service {
 }
 
 /** A part that fails is left out and reported, so that one plugin cannot stop every turn. */
-async function texts(entries: Entry[], context: AssembleContext, fill: (text: string) => string): Promise<Assembly['sections']> {
+async function texts(
+  entries: Entry[],
+  context: AssembleContext,
+  fill: (text: string) => string,
+): Promise<Assembly['sections']> {
   const made = entries.map(async ({ ctx, part: { name, text } }) => {
     try {
       const given = typeof text === 'string' ? text : await text(context)

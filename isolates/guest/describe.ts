@@ -2,7 +2,7 @@
 import { Inject, type Plugin } from '../../kernel/index.ts'
 import type { Description } from '../wire/control.ts'
 
-interface ObjectSchema {
+export interface ObjectSchema {
   type?: string
   dict?: Record<string, ObjectSchema>
 }
@@ -20,7 +20,7 @@ export function describe({ name, inject, provide = [] }: Plugin): Description {
 }
 
 /** The first key that the plugin's schema does not know, then the keys that it does. Schemastery would ignore it. */
-export function unknownKey(plugin: Plugin, config: unknown): string[] | undefined {
+export function unknownKey(plugin: { Config?: object }, config: unknown): string[] | undefined {
   const search = (schema: ObjectSchema | undefined, value: unknown, prefix: string): string[] | undefined => {
     if (schema?.type !== 'object' || !schema.dict || typeof value !== 'object' || value === null) return undefined
     const known = Object.keys(schema.dict)

@@ -55,7 +55,8 @@ function methodsOf(service: unknown): string[] {
   const bases: unknown[] = [null, Object.prototype, Function.prototype, Service.prototype]
   for (let layer = Object(service); !bases.includes(layer); layer = Object.getPrototypeOf(layer)) {
     for (const [name, { value }] of Object.entries(Object.getOwnPropertyDescriptors(layer))) {
-      if (typeof value === 'function' && name !== 'constructor' && name !== 'then' && !name.startsWith('_')) names.add(name)
+      if (typeof value === 'function' && name !== 'constructor' && name !== 'then' && !name.startsWith('_'))
+        names.add(name)
     }
   }
   return [...names]

@@ -78,6 +78,9 @@ export class Guest {
   #log(level: kernel.LoggerType, args: unknown[]): void {
     // A stack would show only the bundle's line numbers.
     const parts = args.map((arg) => (arg instanceof Error ? arg.message : arg))
-    this.host.log(level, parts.length === 1 && typeof parts[0] === 'string' ? parts[0] : this.#platform.format(...parts))
+    this.host.log(
+      level,
+      parts.length === 1 && typeof parts[0] === 'string' ? parts[0] : this.#platform.format(...parts),
+    )
   }
 }

@@ -39,7 +39,9 @@ export class GuestMount implements Api<Control['mount']> {
         dispatch: (mode, name, args, local, ctx) => this.#events.dispatch(mode, name, args, local, ctx),
       },
     })
-    this.#objects = new RemoteObjects(this.#root, (address, signature, args) => this.peer.call(address, signature, args))
+    this.#objects = new RemoteObjects(this.#root, (address, signature, args) =>
+      this.peer.call(address, signature, args),
+    )
     this.peer = new Peer({
       ...link,
       objects: this.#objects,

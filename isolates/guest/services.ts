@@ -64,11 +64,14 @@ export class RemoteServices {
     const facade = own(facades, name)
     const service: Record<PropertyKey, unknown> = { [Service.tracker]: { property: 'ctx' }, ctx: root }
     for (const method of Object.keys({ ...remoteFor(root), ...facade })) {
-      service[method] = function (this: { ctx?: Context } | undefined, ...args: unknown[]): unknown {
+      const member = own(facade, method) as AnyFunction | { get: AnyFunction } | undefined
+      const adapt = typeof member === 'object' ? member.get : member
+      const run = function (this: { ctx?: Context } | undefined, ...args: unknown[]): unknown {
         const ctx = this?.ctx ?? root
-        const adapt = own(facade, method) as AnyFunction | undefined
         return adapt ? adapt.call({ ctx }, remoteFor(ctx), ...args) : remoteFor(ctx)[method]!(...args)
       }
+      if (typeof member === 'object') Object.defineProperty(service, method, { get: run, enumerable: true })
+      else service[method] = run
     }
     const isOpaque = offer.denial !== undefined && !own(catalogue.services, name)
     this.#provided.set(name, root.provide(name, isOpaque ? refusing(offer.denial!) : service))
@@ -81,7 +84,10 @@ export class RemoteServices {
     for (const method of methods) {
       const call = catalogue.control.custom.call
       remote[method] = (...args) =>
-        this.#peer.call({ to: name, method, scope }, call, [withoutTrailingUndefined(args), ctx.reflect.intercepts(name)])
+        this.#peer.call({ to: name, method, scope }, call, [
+          withoutTrailingUndefined(args),
+          ctx.reflect.intercepts(name),
+        ])
     }
     for (const [method, signature] of Object.entries(own(catalogue.services, name) ?? {})) {
       const call: AnyFunction = (...args) => this.#peer.call({ to: name, method, scope }, signature, args)

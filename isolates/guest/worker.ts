@@ -27,7 +27,13 @@ const guest = new Guest({
   format,
 })
 
-for (const [method, level] of Object.entries({ debug: 'debug', log: 'info', info: 'info', warn: 'warn', error: 'error' } as const)) {
+for (const [method, level] of Object.entries({
+  debug: 'debug',
+  log: 'info',
+  info: 'info',
+  warn: 'warn',
+  error: 'error',
+} as const)) {
   console[method as typeof level] = (...args: unknown[]) => guest.host.log(level, format(...args))
 }
 process.on('uncaughtException', (error) => guest.crash(error))

@@ -46,7 +46,9 @@ export function startIsolate(spec: CellSpec, link: CellLink): RunningCell {
     else entry.then((receive) => receive.applyIgnored(undefined, ['rejection', String(error)])).catch(() => {})
   }
   const enter = (kind: string, value: number | Delivery[]): void =>
-    void entry.then((receive) => receive.apply(undefined, [kind, value], { arguments: { copy: true } })).catch(onFailure)
+    void entry
+      .then((receive) => receive.apply(undefined, [kind, value], { arguments: { copy: true } }))
+      .catch(onFailure)
 
   function post(kind: string, number: number, text: string): void {
     if (isolate.isDisposed) return

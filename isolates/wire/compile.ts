@@ -80,7 +80,10 @@ const tableOf = (methods: Contract.Methods): MethodTable => mapValues(methods, m
 
 export const catalogue: Catalogue = {
   services: mapValues(serviceContracts, tableOf),
-  objects: mapValues(objectContracts, ({ state, methods }) => ({ state: recordShape(Object.entries(state.properties), true), methods: tableOf(methods) })),
+  objects: mapValues(objectContracts, ({ state, methods }) => ({
+    state: recordShape(Object.entries(state.properties), true),
+    methods: tableOf(methods),
+  })),
   events: mapValues(eventContracts, eventOf),
   control: mapValues(control, tableOf) as Catalogue['control'],
 }

@@ -1,6 +1,16 @@
 // The wire's own contracts: how the supervisor drives runners, cells and mountings, and what each may ask in return.
 import { Type, type Static } from '@sinclair/typebox'
-import { Bytes, Callback, Count, Json, method, Name, OneOf, Signal, StreamCallback } from '../../sdk/contracts/define.ts'
+import {
+  Bytes,
+  Callback,
+  Count,
+  Json,
+  method,
+  Name,
+  OneOf,
+  Signal,
+  StreamCallback,
+} from '../../sdk/contracts/define.ts'
 
 const Text = Type.String()
 const Names = Type.Array(Name, { maxItems: 1000 })

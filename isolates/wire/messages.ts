@@ -32,7 +32,9 @@ export function isMessage(value: unknown): value is Message {
     case 'call': {
       const { to, method, args, scope } = message as Call
       const isAddressed = typeof to === 'number' || (typeof to === 'string' && typeof method === 'string')
-      return isAddressed && typeof args === 'object' && args !== null && (scope === undefined || Number.isInteger(scope))
+      return (
+        isAddressed && typeof args === 'object' && args !== null && (scope === undefined || Number.isInteger(scope))
+      )
     }
     case 'items':
       return Array.isArray((message as { items: unknown }).items)

@@ -283,7 +283,8 @@ export class Peer {
       }
       const result = run(this.#argumentsOf(call, signature, incoming.borrowing), incoming.borrowing.returnedSignal)
       // An answer overtakes the messages that wait for a blocked cell, so it cannot build on them.
-      const encode = (value: unknown): unknown => new Loan(this.#ledger, { whole: !!answer }).encode(returns.shape, value)
+      const encode = (value: unknown): unknown =>
+        new Loan(this.#ledger, { whole: !!answer }).encode(returns.shape, value)
       const succeed = (value?: unknown): void => {
         end()
         if (id !== 0) respond(() => ({ type: 'ok', id, value: encode(value) }))

@@ -71,10 +71,18 @@ export class Pipeline {
     const tool = this.#registry.available(session).find(({ item }) => item.name === name)
     if (tool) return tool
     const names = this.offered(session).map(({ item }) => item.name)
-    throw new HarnessError(`There is no tool named ${JSON.stringify(name.slice(0, 100))}. ${suggest(name, names)}`, 'UNKNOWN_TOOL')
+    throw new HarnessError(
+      `There is no tool named ${JSON.stringify(name.slice(0, 100))}. ${suggest(name, names)}`,
+      'UNKNOWN_TOOL',
+    )
   }
 
-  async #admit(exec: ToolExecution, tool: Owned<HostedTool>, session: Scope | undefined, originator: Caller): Promise<void> {
+  async #admit(
+    exec: ToolExecution,
+    tool: Owned<HostedTool>,
+    session: Scope | undefined,
+    originator: Caller,
+  ): Promise<void> {
     const capability = { kind: 'tool', name: exec.name } as const
     const policy = this.model.decide(capability)
     if (policy.effect === 'deny') throw this.model.refuse(capability, session?.id)
@@ -82,22 +90,32 @@ export class Pipeline {
 
     this.#requireGuardsUp(session)
     const allow = (): PreDecision => ({ kind: 'allow' })
-    const decision = await Promise.try(() => this.#ctx.waterfall(about(session), 'tools/pre-execute', exec, allow)).catch(
-      (error: Error): PreDecision => ({ kind: 'deny', reason: `A guard failed, so the call was not run: ${error.message}` }),
-    )
+    const decision = await Promise.try(() =>
+      this.#ctx.waterfall(about(session), 'tools/pre-execute', exec, allow),
+    ).catch((error: Error): PreDecision => ({
+      kind: 'deny',
+      reason: `A guard failed, so the call was not run: ${error.message}`,
+    }))
     if (decision.kind === 'deny') throw this.#guardDenial(exec, session, decision.reason ?? 'A guard denied this call.')
 
     if (decision.kind === 'ask' || policy.effect === 'ask') {
       const preview = JSON.stringify(exec.arguments) ?? ''
       const { callId, name } = exec
-      const toolCall = { callId, name, preview, argumentsHash: hash('sha256', preview), byGuard: decision.kind === 'ask' }
+      const toolCall = {
+        callId,
+        name,
+        preview,
+        argumentsHash: hash('sha256', preview),
+        byGuard: decision.kind === 'ask',
+      }
       await (this.#ctx.get('approval') as unknown as Approval).requireFor(exec, toolCall, decision.reason, policy)
     }
 
     this.#requireGuardsUp(session)
     const verdicts = applying(this.#registry.guards, session).map(({ ctx, item: guard }) =>
       Promise.try(guard, exec).catch(
-        (error: Error) => `The guard of ${describePrincipal(callerOf(ctx).principal)} failed, so the call was not run: ${error.message}`,
+        (error: Error) =>
+          `The guard of ${describePrincipal(callerOf(ctx).principal)} failed, so the call was not run: ${error.message}`,
       ),
     )
     const reason = (await Promise.all(verdicts)).find((verdict) => verdict !== undefined)
@@ -105,7 +123,12 @@ export class Pipeline {
   }
 
   /** A plugin cannot do through a tool what it could not do itself. A built-in's file writes are checked as they happen. */
-  async #checkNested(exec: ToolExecution, tool: Owned<HostedTool>, session: Scope | undefined, originator: Caller): Promise<void> {
+  async #checkNested(
+    exec: ToolExecution,
+    tool: Owned<HostedTool>,
+    session: Scope | undefined,
+    originator: Caller,
+  ): Promise<void> {
     await originator.obtain({ kind: 'tool', name: exec.name }, { sessionId: session?.id, signal: exec.signal })
     const owner = callerOf(tool.ctx)
     for (const permission of ['shell', 'workspace:read', 'workspace:write'] as const) {
@@ -120,16 +143,25 @@ export class Pipeline {
   }
 
   #guardDenial({ name }: ToolExecution, session: Scope | undefined, reason: string): Error {
-    this.model.refuse({ kind: 'tool', name }, session?.id, '', { effect: 'deny', rule: `a guard: ${reason}`, remedy: '' })
+    this.model.refuse({ kind: 'tool', name }, session?.id, '', {
+      effect: 'deny',
+      rule: `a guard: ${reason}`,
+      remedy: '',
+    })
     return denied(reason)
   }
 
-  async #execute({ ctx, item: tool }: Owned<HostedTool>, exec: ToolExecution, stop: AbortController): Promise<ToolResult> {
+  async #execute(
+    { ctx, item: tool }: Owned<HostedTool>,
+    exec: ToolExecution,
+    stop: AbortController,
+  ): Promise<ToolResult> {
     const { signal } = exec
     if (signal.aborted) return failure(new HarnessError('The call was cancelled before it ran.', 'ABORTED'))
     const owner = callerOf(ctx)
     const timeoutMs = Math.min(tool.timeoutMs ?? Infinity, this.model.limits.longCallDeadlineMs)
-    const late = (): void => stop.abort(new HarnessError(`${tool.name} timed out after ${timeoutMs} ms`, 'TOOL_TIMEOUT'))
+    const late = (): void =>
+      stop.abort(new HarnessError(`${tool.name} timed out after ${timeoutMs} ms`, 'TOOL_TIMEOUT'))
     const abandoned = Promise.withResolvers<never>()
     let timer = setTimeout(late, timeoutMs)
     const windUp = (): void => {
@@ -150,7 +182,12 @@ export class Pipeline {
     }
   }
 
-  async #review(tool: HostedTool, exec: ToolExecution, result: ToolResult, session: Scope | undefined): Promise<ToolResult> {
+  async #review(
+    tool: HostedTool,
+    exec: ToolExecution,
+    result: ToolResult,
+    session: Scope | undefined,
+  ): Promise<ToolResult> {
     const accept = () => ({ kind: 'accept' }) as const
     const decision = await this.#ctx.waterfall(about(session), 'tools/post-execute', exec, result, accept)
     const { kind, content, value, feedback = 'A plugin blocked this result.' } = decision

@@ -28,7 +28,10 @@ export async function runStep(
     return { ...result, content: await present(result.content) }
   }
 
-  function log({ id }: Parsed, { content, isError, error, meta, additionalContexts = [], concludesTurn }: ToolResult): void {
+  function log(
+    { id }: Parsed,
+    { content, isError, error, meta, additionalContexts = [], concludesTurn }: ToolResult,
+  ): void {
     const block = { type: 'tool-result', toolCallId: id, content, ...(isError && { isError }) } as const
     const message: Message = { id: randomUUID(), role: 'user', content: [block], source: { kind: 'tool' } }
     session.append('tool/result', { turn, step, message, error: error?.info, meta })

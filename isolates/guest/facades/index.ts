@@ -1,9 +1,13 @@
 // A facade gives a service the interface that plugins expect, where that differs from what crosses the wire. Each
 // method takes the contract's methods first, then the plugin's arguments. `this.ctx` is the caller's context.
+// A member of the form `{ get }` is a property.
 import { fsFacade } from './fs.ts'
 import { llmFacade } from './llm.ts'
 import { sessionProjectionsFacade } from './session-projections.ts'
+import { settingsFacade } from './settings.ts'
 import { shellFacade } from './shell.ts'
+import { storageDomainFacade } from './storage-domain.ts'
+import { storageFacade } from './storage.ts'
 import { subprocessFacade } from './subprocess.ts'
 import { toolsFacade } from './tools.ts'
 
@@ -11,7 +15,10 @@ export const facades: Record<string, Record<string, unknown>> = {
   fs: fsFacade,
   llm: llmFacade,
   sessionProjections: sessionProjectionsFacade,
+  settings: settingsFacade,
   shell: shellFacade,
+  storage: storageFacade,
+  storageDomain: storageDomainFacade,
   subprocess: subprocessFacade,
   tools: toolsFacade,
 }

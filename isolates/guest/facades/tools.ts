@@ -12,7 +12,9 @@ const rememberedCalls = 1000
 const tokens = new Map<string, symbol>()
 
 /** Gives a call the same symbol wherever this cell meets it, as plugins key their notes on it. */
-export function withToken<Exec extends { callId: string; agent?: { id: string } }>(exec: Exec): Exec & { token: symbol } {
+export function withToken<Exec extends { callId: string; agent?: { id: string } }>(
+  exec: Exec,
+): Exec & { token: symbol } {
   const key = `${exec.agent?.id} ${exec.callId}`
   if (!tokens.has(key)) tokens.set(key, Symbol(exec.callId))
   if (tokens.size > rememberedCalls) tokens.delete(tokens.keys().next().value!)

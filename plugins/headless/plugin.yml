@@ -1,0 +1,2 @@
+cell: isolate
+permissions: [terminal, agents:create, agents:drive, sessions:other, conversation:read]

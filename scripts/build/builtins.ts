@@ -1,0 +1,30 @@
+// Bundles each built-in, and lists what the supervisor must know of it without running it.
+import { globSync, mkdirSync, writeFileSync } from 'node:fs'
+import { basename, dirname, join } from 'node:path'
+import { bundlePlugin } from '../../host/bundler/index.ts'
+import { packageRoot } from '../../host/paths.ts'
+import type { Builtin, Manifest } from '../../host/plugins/builtins.ts'
+import { readYaml } from '../../host/text/yaml.ts'
+import { describe, pluginOf, type ObjectSchema } from '../../isolates/guest/describe.ts'
+
+function keysOf({ type, dict }: ObjectSchema): ObjectSchema {
+  if (type !== 'object' || !dict) return {}
+  return { type, dict: Object.fromEntries(Object.entries(dict).map(([key, schema]) => [key, keysOf(schema)])) }
+}
+
+export async function buildBuiltins(outDir: string): Promise<void> {
+  mkdirSync(outDir, { recursive: true })
+  const built = globSync(join(packageRoot, 'plugins', '*', 'plugin.yml'))
+    .sort()
+    .map(async (manifestFile): Promise<Builtin> => {
+      const root = dirname(manifestFile)
+      const name = basename(root)
+      const entry = join(root, 'index.ts')
+      const manifest = readYaml(manifestFile).value as Manifest
+      const { code, digest } = await bundlePlugin({ entry, root, cell: manifest.cell, shipped: true })
+      writeFileSync(join(outDir, `${name}.js`), code)
+      const plugin = pluginOf(await import(entry))
+      return { ...manifest, name, digest, description: describe(plugin), Config: keysOf(Object(plugin.Config)) }
+    })
+  writeFileSync(join(outDir, 'index.json'), JSON.stringify(await Promise.all(built)))
+}

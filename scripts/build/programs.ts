@@ -1,0 +1,80 @@
+// The supervisor, the runner and the two guests, each bundled so that it starts without walking node_modules.
+import { join } from 'node:path'
+import { Ajv } from 'ajv'
+import standalone from 'ajv/dist/standalone/index.js'
+import { build, type BuildOptions, type Plugin } from 'esbuild'
+import { packageRoot } from '../../host/paths.ts'
+import { catalogue, schemas } from '../../isolates/wire/compile.ts'
+
+/** Native, or finding files of their own beside their code. */
+const external = ['isolated-vm', 'esbuild', 'piscina', 'dockerode', 'fs-native-extensions', 'node-pty']
+
+function validatorsModule(): string {
+  const ajv = new Ajv({ strictTypes: false, code: { source: true, esm: true } })
+  const names = schemas.map((schema, index) => {
+    ajv.addSchema(schema, `schema${index}`)
+    return `schema${index}`
+  })
+  const code = standalone.default(ajv, Object.fromEntries(names.map((name) => [`is${name}`, name])))
+  return `${code}\nconst all = [${names.map((name) => `is${name}`)}]\nexport const validatorOf = (schema) => all[schema]`
+}
+
+/** Puts what the contracts compile to in place of the modules that compile them. */
+function precompiled(): Plugin {
+  return {
+    name: 'precompiled',
+    setup(build) {
+      build.onLoad({ filter: /isolates\/wire\/catalogue\.ts$/ }, () => ({
+        contents: `export const catalogue = JSON.parse(${JSON.stringify(JSON.stringify(catalogue))})`,
+      }))
+      build.onLoad({ filter: /isolates\/wire\/validators\.ts$/ }, () => ({ contents: validatorsModule() }))
+    },
+  }
+}
+
+export async function buildPrograms(outDir: string): Promise<void> {
+  const common: BuildOptions = {
+    absWorkingDir: packageRoot,
+    bundle: true,
+    target: 'node24',
+    tsconfigRaw: {},
+    minifyWhitespace: true,
+    minifySyntax: true,
+    plugins: [precompiled()],
+    logLevel: 'warning',
+  }
+  const forNode: BuildOptions = {
+    ...common,
+    platform: 'node',
+    format: 'esm',
+    external,
+    // The libraries that are written as CommonJS require Node's own modules.
+    banner: { js: `const require = process.getBuiltinModule('node:module').createRequire(import.meta.url);` },
+  }
+  await Promise.all([
+    build({
+      ...forNode,
+      entryPoints: {
+        cli: 'host/cli/main.ts',
+        index: 'host/index.ts',
+        kernel: 'kernel/index.ts',
+        sdk: 'sdk/index.ts',
+        'bundler-worker': 'host/bundler/worker.ts',
+      },
+      splitting: true,
+      outdir: join(outDir, 'host'),
+    }),
+    build({ ...forNode, entryPoints: ['isolates/runner/main.ts'], splitting: true, outdir: join(outDir, 'runner') }),
+    build({ ...forNode, entryPoints: ['isolates/guest/worker.ts'], outdir: join(outDir, 'guest') }),
+    build({
+      ...common,
+      entryPoints: ['isolates/guest/isolate.ts'],
+      outdir: join(outDir, 'guest'),
+      format: 'iife',
+      // The script's completion value is the one function that the runner calls.
+      globalName: 'guest',
+      banner: { js: `(() => { 'use strict';` },
+      footer: { js: 'return guest.receive })()' },
+    }),
+  ])
+}
