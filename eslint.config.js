@@ -4,7 +4,7 @@ import globals from 'globals'
 import typescript from 'typescript-eslint'
 
 export default defineConfig(
-  { ignores: ['dist', '.tools'] },
+  { ignores: ['dist', '.build', '.tools'] },
   js.configs.recommended,
   typescript.configs.recommended,
   {

@@ -18,7 +18,7 @@ import { distPath, packageRoot } from '../host/paths.ts'
 
 const sources = ['{kernel,sdk,policies,isolates,host,plugins,scripts}/**/*.{ts,yml,json}', 'package-lock.json']
 const stampFile = distPath('stamp')
-const staging = join(packageRoot, 'node_modules', '.cache', 'cordon-build')
+const staging = join(packageRoot, '.build', 'staging')
 
 function fingerprint(): string {
   const exclude = ['**/*.test.ts', '**/fixtures']

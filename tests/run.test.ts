@@ -78,8 +78,8 @@ describeBackends('cordon run', ({ name, env }) => {
     expect(visits).toBe(0)
 
     project.policy({ rules: [{ for: 'command', allow: { paths: [canary] } }] })
-    const { results } = await project.calls(probes, { args: ['--allow-host', address] })
-    expect(results.slice(0, 3)).toEqual(['canary-file', expect.stringContaining('canary-file'), 'canary-listener 1'])
+    const { results, stderr } = await project.calls(probes, { args: ['--allow-host', address] })
+    expect(results.slice(0, 3), stderr).toEqual(['canary-file', expect.stringContaining('canary-file'), 'canary-listener 1'])
   })
 })
 

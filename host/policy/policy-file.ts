@@ -40,7 +40,7 @@ export function shippedLayer(name: ShippedPolicy): Layer {
 
 export async function checkedLayer(yaml: YamlFile): Promise<Layer> {
   const text = withoutEmptySections(yaml.value ?? {}) as PolicyText
-  const { Ajv } = await import('ajv')
+  const { Ajv } = (await import('ajv')).default
   const validate = new Ajv({ allowUnionTypes: true, verbose: true, meta: false, validateSchema: false }).compile(
     policySchema(),
   )

@@ -1,6 +1,7 @@
 import { Service, type Context } from '../../../kernel/index.ts'
 import type { Agent } from '../../../sdk/contracts/agents.ts'
 import type { Off } from '../../../sdk/contracts/define.ts'
+import type { FsProvider } from '../../../sdk/contracts/fs.ts'
 import type { ResultBlock, ToolSchema } from '../../../sdk/contracts/messages.ts'
 import type * as Contract from '../../../sdk/contracts/tools.ts'
 import type { Core } from '../../core.ts'
@@ -79,7 +80,7 @@ export class Tools extends Service {
     const session = asLive(step.agent.session)
     const { core, takeDenials } = this.config
     const present = async (content: ResultBlock[]): Promise<ResultBlock[]> => {
-      const fs = () => withScope(this.ownContext.ctx, session).get('fs')
+      const fs = (): FsProvider | undefined => withScope(this.ownContext.ctx, session).get('fs')
       const shown = await withinLimit(core.credentials.redactor.value(content), fs)
       const notes = takeDenials(session).map((denial) => `\n[Blocked by the sandbox: ${denial}]`)
       return notes.length === 0 ? shown : [...shown, { type: 'text', text: notes.join('') }]
