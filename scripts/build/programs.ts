@@ -48,7 +48,8 @@ export async function buildPrograms(outDir: string): Promise<void> {
     platform: 'node',
     format: 'esm',
     external,
-    // The libraries that are written as CommonJS require Node's own modules.
+    // Some libraries are written as CommonJS, and expect these.
+    define: { __filename: 'import.meta.filename' },
     banner: { js: `const require = process.getBuiltinModule('node:module').createRequire(import.meta.url);` },
   }
   await Promise.all([
