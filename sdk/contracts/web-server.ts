@@ -1,0 +1,64 @@
+// Plugins add HTTP routes here whether or not anything listens. The web app owns the socket, authenticates, and hands
+// over the requests that are not for its own routes.
+import { Type, type Static } from '@sinclair/typebox'
+import type { IncomingMessage, ServerResponse } from 'node:http'
+import { Bytes, method, OneOf, Signal, StreamCallback, type Api, type Off } from './define.ts'
+
+const headerLimits = { maxItems: 200 }
+const HeaderName = Type.String({ pattern: "^[!#$%&'*+.^_`|~0-9A-Za-z-]{1,200}$" })
+const HeaderValue = Type.String({ pattern: '^[\\t\\x20-\\x7e\\x80-\\xff]*$', maxLength: 16 * 1024 })
+const Headers = Type.Array(Type.Object({ name: HeaderName, value: HeaderValue }), headerLimits)
+
+/** `url` is the path with its query. The signal aborts when the client has gone. */
+export const RouteRequest = Type.Object({
+  method: Type.String({ maxLength: 20 }),
+  url: Type.String({ pattern: '^/' }),
+  headers: Headers,
+  body: StreamCallback([], Bytes),
+  signal: Signal,
+})
+export type RouteRequest = Static<typeof RouteRequest>
+
+/** The first part is the head, and the rest are the body. */
+export const ResponsePart = Type.Object({
+  head: Type.Optional(Type.Object({ status: Type.Integer({ minimum: 200, maximum: 599 }), headers: Headers })),
+  data: Type.Optional(Bytes),
+})
+export type ResponsePart = Static<typeof ResponsePart>
+
+const place = { kind: OneOf('exact', 'prefix'), path: Type.String({ pattern: '^/[^?#\\s]*$', maxLength: 500 }) }
+
+export const HostedRoute = Type.Object({ ...place, respond: StreamCallback([RouteRequest], ResponsePart) })
+export type HostedRoute = Static<typeof HostedRoute>
+
+export const RouteSummary = Type.Object({ ...place, owner: Type.String() })
+export type RouteSummary = Static<typeof RouteSummary>
+
+export const ServerAddress = Type.Object({ host: Type.String(), port: Type.Integer({ minimum: 0, maximum: 65535 }) })
+export type ServerAddress = Static<typeof ServerAddress>
+
+export const webServer = {
+  register: method('register', 'routes:own', [HostedRoute]),
+  /** The port is 0 while nothing listens. */
+  address: method('sync', 'routes:own', [], ServerAddress),
+  /** Says where the web app listens. */
+  announce: method('register', 'routes:serve', [ServerAddress]),
+  routes: method('sync', 'routes:serve', [], Type.Array(RouteSummary)),
+  /** Answers 404 where no plugin has a route. Credentials are taken out of the request, and the response is confined. */
+  dispatch: method('stream', 'routes:serve', [RouteRequest], ResponsePart, { patient: true }),
+}
+
+/** A route as its author writes it. The two objects have the commonly used members of Node's. */
+export interface WebRoute extends Pick<HostedRoute, 'kind' | 'path'> {
+  handler(request: IncomingMessage, response: ServerResponse): unknown
+}
+
+export interface WebServer extends Omit<Api<typeof webServer>, 'register'>, Readonly<ServerAddress> {
+  register(route: WebRoute): Off
+}
+
+declare module '../../kernel/index.ts' {
+  interface Context {
+    webServer: WebServer
+  }
+}
