@@ -1,6 +1,6 @@
 // What one principal may do. Every refusal of a cell's request comes from here, and is audited.
 import { decide, describeDenial, grantsOf, limitsFor } from '../policies/index.ts'
-import type { Capability, Decision, Grants, Limits, Principal } from '../policies/index.ts'
+import type { Capability, Decision, Grants, Limits, Policy, Principal } from '../policies/index.ts'
 import type { Permission } from '../sdk/contracts/permissions.ts'
 import { HarnessError } from '../sdk/errors.ts'
 import { isApproved, refusedDecision } from './approvals/index.ts'
@@ -12,21 +12,50 @@ export interface Occasion {
   signal?: AbortSignal
 }
 
+/** What follows from one version of the policy. */
+interface Remembered {
+  policy: Policy
+  limits: Limits
+  decisions: Map<string, Decision>
+  grants?: Grants
+}
+
+/** Each way to deny a tool call. A rule may grant one by name, without the permission. */
+const guarding: Capability[] = [
+  { kind: 'method', service: 'tools', method: 'guard', permission: 'tools:guard' },
+  { kind: 'method', service: 'tools', method: 'restrict', permission: 'tools:guard' },
+  { kind: 'event', name: 'tools/pre-execute', permission: 'tools:guard' },
+]
+
 export class Authority implements Caller {
   readonly principal: Principal
-  readonly limits: Limits
   readonly #core: Core
-  readonly #decisions = new Map<string, Decision>()
-  #grants: Grants | undefined
+  #remembered: Remembered | undefined
 
   constructor(core: Core, principal: Principal) {
     this.#core = core
     this.principal = principal
-    this.limits = limitsFor(core.policy, principal)
+  }
+
+  get #now(): Remembered {
+    const { policy } = this.#core
+    if (this.#remembered?.policy !== policy) {
+      this.#remembered = { policy, limits: limitsFor(policy, this.principal), decisions: new Map() }
+    }
+    return this.#remembered
+  }
+
+  get limits(): Limits {
+    return this.#now.limits
+  }
+
+  /** Whether tool calls must not run while it is down. */
+  get isGuard(): boolean {
+    return guarding.some((capability) => this.allows(capability))
   }
 
   get grants(): Grants {
-    return (this.#grants ??= grantsOf(this.#core.policy, this.principal))
+    return (this.#now.grants ??= grantsOf(this.#core.policy, this.principal))
   }
 
   decide(capability: Capability): Decision {
@@ -35,8 +64,9 @@ export class Authority implements Caller {
       capability.kind === 'method'
         ? `${capability.service}.${capability.method} ${capability.permission}`
         : capability.kind === 'permission' && capability.permission
-    const decision = (key && this.#decisions.get(key)) || decide(this.#core.policy, this.principal, capability)
-    if (key) this.#decisions.set(key, decision)
+    const { policy, decisions } = this.#now
+    const decision = (key && decisions.get(key)) || decide(policy, this.principal, capability)
+    if (key) decisions.set(key, decision)
     return decision
   }
 

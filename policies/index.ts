@@ -1,3 +1,4 @@
+export { needsRestart } from './changes.ts'
 export { aCommand, decide, forbids, isRead, readGrantOf, theModel } from './decide.ts'
 export { describeCapability, describeDenial, describePrincipal, inlineYaml, ruleAllowing } from './describe.ts'
 export { grantsOf, limitsFor, maySendSecret, type Grants } from './grants.ts'

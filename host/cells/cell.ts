@@ -27,6 +27,8 @@ export interface Death {
   hadNeighbours?: boolean
   /** Why the runner could not be started. */
   cause?: Error
+  /** Cordon ended it so that it would start again, under other grants. It is no fault of the plugin's. */
+  isPlanned?: boolean
 }
 
 export class Cell {
@@ -96,7 +98,7 @@ export class Cell {
   }
 
   /** Whoever wants the cell to stay dead removes its `onDeath` first. */
-  kill(reason: string, details: Pick<Death, 'hadNeighbours' | 'cause'> = {}): void {
+  kill(reason: string, details: Omit<Death, 'error' | 'reason'> = {}): void {
     if (this.death) return
     const error = wireError('UNAVAILABLE', `${this.label} was stopped: ${reason}`)
     const death = (this.death = { error, reason, ...details })

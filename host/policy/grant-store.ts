@@ -47,9 +47,9 @@ export class GrantStore {
   }
 
   /** The policy with the stored grants as they are now, in place of those that it was loaded with. */
-  applyTo<P extends Policy>(policy: P): P {
+  applyTo<P extends Policy>(policy: P, grants: StoredGrant[] = this.list()): P {
     const source = `a grant in ${this.file}`
-    const stored = this.list().map(({ origin, time: _, ...rule }): Rule => {
+    const stored = grants.map(({ origin, time: _, ...rule }): Rule => {
       return { ...rule, source, approved: origin === 'approval' }
     })
     return { ...policy, rules: [...policy.rules.filter((rule) => rule.source !== source), ...stored] }

@@ -7,7 +7,7 @@ import { oneLine } from '../terminal-text.ts'
 import { suggest } from '../text/nearest.ts'
 import { parseYaml, readYaml } from '../text/yaml.ts'
 import { GrantStore } from './grant-store.ts'
-import { checkedLayer, hostProblem, shippedLayer, withRealPath, type Layer } from './policy-file.ts'
+import { checkedLayer, hostProblem, realPath, shippedLayer, withRealPath, type Layer } from './policy-file.ts'
 import { trustedWorkspaceConfig, type WorkspaceConfig } from './trust.ts'
 
 export interface PolicyOptions {
@@ -23,6 +23,8 @@ export interface PolicyOptions {
 
 export interface LoadedPolicy extends Policy {
   workspaceConfig: WorkspaceConfig
+  /** The real paths of the user's file, the flag's and the ceilings. No sandbox may write them. */
+  files: string[]
 }
 
 const systemCeiling = '/etc/cordon/policy.yml'
@@ -74,6 +76,7 @@ export async function loadPolicy({
     ],
     ceilings: ceilings.map(({ source, rules, limits }) => ({ source, rules, limits })),
     workspaceConfig,
+    files: [userFile, ...ceilingFiles, chosen?.file ?? []].flat().map(realPath),
   })
 }
 

@@ -72,7 +72,7 @@ export async function main(argv: string[]): Promise<number> {
     print({ wasTrusted }, [wasTrusted ? 'The workspace is no longer trusted.' : 'The workspace was not trusted.'])
   } else {
     const loading = { ...place, flag: values.policy, allowHosts: values['allow-host'], env: process.env }
-    const { workspaceConfig, ...policy } = await loadPolicy(loading)
+    const { workspaceConfig, files: _, ...policy } = await loadPolicy(loading)
     if (workspaceConfig.notice) console.error(workspaceConfig.notice)
     if (command === 'show') {
       print({ ...policy, workspace: workspaceConfig.state }, describePolicy(policy))

@@ -17,6 +17,8 @@ export interface ExpectedGuard {
   principal: Principal
   session?: Scope
   isUp(): boolean
+  /** Why it will not come back, if it will not. */
+  failure?(): unknown
 }
 
 /** Policies and other plugins know these by name, whether or not the session's preset has them. */
