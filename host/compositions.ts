@@ -93,6 +93,7 @@ export class Compositions {
 
   async close(): Promise<void> {
     this.#watcher?.close()
+    await Promise.all(Array.from(this.sessions.values(), (tree) => tree.dispose()))
     await this.host.dispose()
   }
 

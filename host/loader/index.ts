@@ -1,5 +1,6 @@
 export { listPresets, type Locations, type PresetInfo } from './catalogue.ts'
 export { compose, type ComposeOptions, type Composition, type ExtraBundle } from './compose.ts'
+export { within } from './deadline.ts'
 export { dumpConfig } from './dump.ts'
 export { explainPending, type Entry, type Pending } from './entries.ts'
 export { ConfigKeyError, ResolveError } from './resolved.ts'

@@ -75,7 +75,7 @@ export function perSessionPlugin(builtin: Builtin, keeperFor: (session: Scope) =
     ctx.on('internal/request-sent', prepare)
     ctx.on('internal/session-wanted', prepare)
     ctx.on('internal/session-ending', (session) => (ended.add(session), stop(session)))
-    ctx.effect(() => () => started.forEach(({ keeper }) => keeper.release()))
+    ctx.effect(() => () => started.forEach(({ keeper }) => keeper.release()), 'cell of each session')
   }
   return { name, inject: description.inject, provide: provides, apply }
 }
