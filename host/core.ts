@@ -6,7 +6,7 @@ import { AuditLog } from './audit/index.ts'
 import { EgressGate, egressRules, type EgressOptions } from './egress/index.ts'
 import { fileError } from './files/private-file.ts'
 import { cordonHome } from './paths.ts'
-import { GrantStore, loadPolicy, type LoadedPolicy } from './policy/index.ts'
+import { GrantStore, LivePolicy, loadPolicy, type LoadedPolicy } from './policy/index.ts'
 import { checkWorkspace, chooseBackend, type SandboxBackend } from './sandbox/index.ts'
 import { Credentials } from './secrets/index.ts'
 import { oneLine } from './terminal-text.ts'
@@ -31,7 +31,10 @@ export interface Core {
   readonly home: string
   readonly workspace: string
   readonly env: NodeJS.ProcessEnv
+  /** The policy in force now. */
   readonly policy: LoadedPolicy
+  /** Call its `refresh` after changing the stored grants. The cells that are affected start again. */
+  readonly livePolicy: LivePolicy
   readonly credentials: Credentials
   readonly audit: AuditLog
   readonly approvals: Approvals
@@ -55,13 +58,21 @@ export async function openCore(options: CoreOptions): Promise<Core> {
   const credentials = new Credentials(home, env)
   const { redactor } = credentials
   const audit = new AuditLog(home, redactor)
-  const approvals = new Approvals({ policy: () => policy, grants: new GrantStore(home), audit, answerer })
-  const rules = egressRules(() => policy, approvals, redactor)
-  const gate = new EgressGate({ ...rules, env, audit, resolve: options.resolveHost })
   const notify = (text: string): void => options.notify(oneLine(redactor.text(text)))
+  const grants = new GrantStore(home)
+  const livePolicy = new LivePolicy(policy, grants, notify)
+  const freshPolicy = (): LoadedPolicy => (livePolicy.refresh(), livePolicy.current)
+  const approvals = new Approvals({ policy: freshPolicy, grants, audit, answerer })
+  const rules = egressRules(freshPolicy, approvals, redactor)
+  const gate = new EgressGate({ ...rules, env, audit, resolve: options.resolveHost })
 
   const choice = { workspace, home, env, image, requested: options.sandbox, required: policy.require, progress: notify }
   let chosen: Promise<SandboxBackend> | undefined
   const backend = (): Promise<SandboxBackend> => (chosen ??= chooseBackend(choice))
-  return { home, workspace, env, policy, credentials, audit, approvals, gate, backend, notify }
+  return {
+    ...{ home, workspace, env, livePolicy, credentials, audit, approvals, gate, backend, notify },
+    get policy() {
+      return livePolicy.current
+    },
+  }
 }

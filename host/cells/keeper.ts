@@ -38,7 +38,7 @@ export class CellKeeper {
 
   /** Whether a plugin whose cell died like this as it was loading deserves another try. */
   mayBeInnocent(death: Death): boolean {
-    return death.hadNeighbours === true && !death.cause && !this.quarantine
+    return Boolean(death.hadNeighbours || death.isPlanned) && !death.cause && !this.quarantine
   }
 
   release(): void {
@@ -48,11 +48,11 @@ export class CellKeeper {
     this.#cell = undefined
   }
 
-  #mourn({ reason, hadNeighbours, error, cause }: Death): void {
+  #mourn({ reason, hadNeighbours, error, cause, isPlanned }: Death): void {
     const { core, authority, session } = this.owner
     const { principal, limits } = authority
     this.#cell = undefined
-    if (cause) return
+    if (cause || isPlanned) return
     core.audit.record({ type: 'crash', principal, sessionId: session?.id, reason })
     core.notify(error.message)
     // Once it runs alone, whatever happens to its runner is its own doing.

@@ -97,7 +97,7 @@ export class Resolver {
     const authority = new Authority(core, { kind: 'plugin', name: source.name, digest })
     const keeper = this.#confinedKeeper(source, bundle, authority, session)
     const releaseCell = this.#hold(keeper)
-    const isGuard = authority.may('tools:guard')
+    const { isGuard } = authority
     let description: Description
     try {
       description = await describe(keeper)
@@ -108,15 +108,19 @@ export class Resolver {
 
     let fiber: Fiber | undefined
     const tools = this.#ctx.get('tools') as unknown as Tools
-    const isUp = (): boolean => fiber?.state === FiberState.ACTIVE
-    const forgetGuard = isGuard ? tools.expectGuard({ principal: authority.principal, session, isUp }) : undefined
+    // The grant may come or go while the plugin is mounted.
+    const forgetGuard = tools.expectGuard({
+      ...{ principal: authority.principal, session },
+      isUp: () => fiber?.state === FiberState.ACTIVE || !authority.isGuard,
+      failure: () => (fiber?.state === FiberState.FAILED ? fiber.error : undefined),
+    })
     const plugin = cellPlugin({
       ...{ keeper, description, baseUrl: pathToFileURL(`${row.baseDir}/`).href },
       onLoad: (loading) => (fiber = loading),
-      onQuarantine: (error) => void (isGuard && this.#ctx.emit('internal/fatal', error, session)),
+      onQuarantine: (error) => void (authority.isGuard && this.#ctx.emit('internal/fatal', error, session)),
     })
     const release = (): void => {
-      forgetGuard?.()
+      forgetGuard()
       releaseCell()
     }
     return { plugin, version: digest, files, required: isGuard, release }
