@@ -18,6 +18,7 @@ import { Settings } from './services/settings/index.ts'
 import { Storage } from './services/storage/index.ts'
 import { SystemPrompt } from './services/system-prompt.ts'
 import { Tools } from './services/tools/index.ts'
+import { WebServer } from './services/web-server.ts'
 
 declare module '../kernel/index.ts' {
   interface Events {
@@ -69,6 +70,7 @@ export class Harness {
     ctx.plugin(SystemPrompt)
     ctx.plugin(promptVariables, { core })
     ctx.plugin(Commands)
+    ctx.plugin(WebServer)
     ctx.plugin(Storage, { home })
     ctx.plugin(Settings, { home })
     ctx.plugin(Agents, {

@@ -15,6 +15,7 @@ import { storage } from './storage.ts'
 import { subprocess } from './subprocess.ts'
 import { systemPrompt, systemPromptEvents } from './system-prompt.ts'
 import { toolEvents, tools } from './tools.ts'
+import { webServer } from './web-server.ts'
 
 export const serviceContracts: Record<string, Methods> = {
   agents,
@@ -33,6 +34,7 @@ export const serviceContracts: Record<string, Methods> = {
   subprocess,
   systemPrompt,
   tools,
+  webServer,
 }
 
 export const objectContracts: Record<string, ObjectContract> = {

@@ -14,6 +14,7 @@ export const permissions = {
   'llm:stream': { level: 'shown', words: 'send its own requests to the model' },
   'llm:provide': { level: 'shown', words: 'add model providers under its own names' },
   'services:own': { level: 'shown', words: 'offer its own services and events to other plugins' },
+  'routes:own': { level: 'shown', words: 'add its own routes to the web app' },
   'workspace:read': { level: 'shown', words: 'read the workspace' },
 
   'tools:call': { level: 'named', words: 'call other tools' },
@@ -27,6 +28,7 @@ export const permissions = {
   'approvals:answer': { level: 'named', words: 'answer approvals in your place' },
   'sessions:other': { level: 'named', words: 'see sessions other than its own' },
   'services:reserved': { level: 'named', words: "replace one of Cordon's own services" },
+  'routes:serve': { level: 'named', words: "send requests to every plugin's routes" },
   terminal: { level: 'named', words: "take the task and write to Cordon's standard output" },
 } as const satisfies Record<string, { level: GrantLevel; words: string }>
 

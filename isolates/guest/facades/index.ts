@@ -10,6 +10,7 @@ import { storageDomainFacade } from './storage-domain.ts'
 import { storageFacade } from './storage.ts'
 import { subprocessFacade } from './subprocess.ts'
 import { toolsFacade } from './tools.ts'
+import { webServerFacade } from './web-server.ts'
 
 export const facades: Record<string, Record<string, unknown>> = {
   fs: fsFacade,
@@ -21,4 +22,5 @@ export const facades: Record<string, Record<string, unknown>> = {
   storageDomain: storageDomainFacade,
   subprocess: subprocessFacade,
   tools: toolsFacade,
+  webServer: webServerFacade,
 }
