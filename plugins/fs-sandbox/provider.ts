@@ -2,7 +2,8 @@ import { isUtf8 } from 'node:buffer'
 import { readdirSync, statSync, type BigIntStats } from 'node:fs'
 import { join } from 'node:path'
 import { isInside } from '../../sdk/index.ts'
-import type { FsChange, FsChanged, FsEntry, FsLocation, FsProvider, FsTarget, SandboxPolicy } from '../../sdk/index.ts'
+import type { FsChange, FsChanged, FsEntry, FsLocation, FsProvider, FsTarget } from '../../sdk/index.ts'
+import type { FsWriteIntent, SandboxPolicy } from '../../sdk/index.ts'
 import { insertLines, maxEditBytes, replaceText } from './edit.ts'
 import { explain, FsError } from './errors.ts'
 import { readWhole, writeWhole } from './files.ts'
@@ -47,7 +48,8 @@ export function createProvider(cwd: string): FsProvider {
     const existing = regularOrAbsent(target)
     const lastSeen = seen.get(target.targetKey)
     if (existing && request.kind === 'create') throw alreadyExists(target)
-    if (existing && 'ifSeen' in request && request.ifSeen) {
+    requireIntent(existing, request.intent, target)
+    if (existing && request.ifSeen) {
       if (lastSeen === undefined) {
         throw new FsError('FS_NOT_OBSERVED', `Read ${target.displayPath} first, then make the change again.`)
       }
@@ -86,8 +88,7 @@ export function createProvider(cwd: string): FsProvider {
       using('write', location, signal, (target) => {
         requireWithin(policy, target)
         const existing = regularOrAbsent(target)
-        if (existing && intent?.kind === 'createIfAbsent') throw alreadyExists(target)
-        if (intent?.kind === 'replaceIfVersion') requireVersion(existing, intent.version, target)
+        requireIntent(existing, intent, target)
         const old = existing && existing.size <= maxSentBytes ? readWhole(target, maxSentBytes) : undefined
         const version = writeWhole(target, old ? withBomOf(old, toUtf8(content)) : toUtf8(content), existing)
         const before = old && !isBinary(old) ? toText(old) : null
@@ -143,6 +144,11 @@ function regularOrAbsent(target: FsTarget): BigIntStats | undefined {
 function requireVersion(stats: BigIntStats | undefined, version: string, { displayPath }: FsTarget): void {
   if (stats && versionOf(stats) === version) return
   throw new FsError('FS_STALE_VERSION', `${displayPath} has changed since it was last read. Read it again, then retry.`)
+}
+
+function requireIntent(stats: BigIntStats | undefined, intent: FsWriteIntent | undefined, target: FsTarget): void {
+  if (stats && intent?.kind === 'createIfAbsent') throw alreadyExists(target)
+  if (intent?.kind === 'replaceIfVersion') requireVersion(stats, intent.version, target)
 }
 
 function alreadyExists({ displayPath }: FsTarget): FsError {

@@ -1,5 +1,6 @@
 import { ToolArgsError } from '../../sdk/index.ts'
-import type { Context, FsChange, FsChanged, FsView, FsWindow, ToolExecution } from '../../sdk/index.ts'
+import type { Context, FsActor, FsChange, FsChanged, FsTarget, FsView, FsWindow } from '../../sdk/index.ts'
+import type { FsWriteIntent, ToolExecution } from '../../sdk/index.ts'
 import { counted } from './tool-output.ts'
 
 const maxLineChars = 2_000
@@ -10,11 +11,8 @@ export async function viewFile(
   window: Omit<FsWindow, 'maxLineChars'>,
   exec: ToolExecution,
 ): Promise<FsView> {
-  const view = await ctx.fs.view(
-    path,
-    { ...window, maxLineChars: Math.min(maxLineChars, window.maxChars) },
-    exec.signal,
-  )
+  const bounded = { ...window, maxLineChars: Math.min(maxLineChars, window.maxChars) }
+  const view = await noticingAbsence(ctx, path, exec, ctx.fs.view(path, bounded, exec.signal))
   if (view.lines.length === 0 && window.offset > 1) {
     const length = counted(view.totalLines ?? 0, 'line')
     throw new ToolArgsError([
@@ -25,20 +23,47 @@ export async function viewFile(
   return view
 }
 
+/** `note` is what another plugin has to say about the change, such as a language server's diagnostics. */
 export async function changeFile(
   ctx: Context,
   path: string,
   change: FsChange,
   exec: ToolExecution,
-): Promise<FsChanged> {
+): Promise<FsChanged & { note?: string }> {
   if (path.endsWith('/')) throw new ToolArgsError([`${path} names a directory; add the file's name`])
-  const changed = await ctx.fs.change(path, change, exec.signal)
+  const { signal } = exec
+  const target = await ctx.fs.resolve(path, { signal })
+  const intent = await askIntent(ctx, target, change, actorOf(exec))
+  const changed = await ctx.fs.change(target, { ...change, intent }, signal)
   announce(ctx, changed, exec)
-  return changed
+  // The file has changed, whatever becomes of a listener.
+  const note = await ctx.serial('fs/changed', target, actorOf(exec)).catch((error: unknown) => ctx.logger.warn(error))
+  return { ...changed, ...(note && { note }) }
 }
 
-function announce(ctx: Context, { target, version }: FsView | FsChanged, { callId, name, agent }: ToolExecution): void {
-  ctx.emit('fs/observed', target, { kind: 'present', version }, { callId, name, agent })
+async function askIntent(ctx: Context, target: FsTarget, change: FsChange, actor: FsActor): Promise<FsWriteIntent | undefined> {
+  if ('content' in change) return ctx.waterfall('fs/write-intent', target, actor, () => undefined)
+  const expected = await ctx.waterfall('fs/edit-intent', target, actor, () => undefined)
+  return expected && { kind: 'replaceIfVersion', version: expected.version }
+}
+
+export async function noticingAbsence<T>(ctx: Context, path: string, exec: ToolExecution, reading: Promise<T>): Promise<T> {
+  try {
+    return await reading
+  } catch (error) {
+    if ((error as { code?: string }).code === 'FS_NOT_FOUND') {
+      ctx.emit('fs/observed', await ctx.fs.resolve(path, { signal: exec.signal }), { kind: 'absent' }, actorOf(exec))
+    }
+    throw error
+  }
+}
+
+export function announce(ctx: Context, { target, version }: Pick<FsView, 'target' | 'version'>, exec: ToolExecution): void {
+  ctx.emit('fs/observed', target, { kind: 'present', version }, actorOf(exec))
+}
+
+function actorOf({ callId, name, agent, signal }: ToolExecution): FsActor {
+  return { callId, name, agent, signal }
 }
 
 export function numbered(lines: string[], first: number): string {

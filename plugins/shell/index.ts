@@ -1,19 +1,11 @@
 // Bash on top of `subprocess`: commands run wherever that provider runs them.
 import { resolveShellRequest, shellLimits } from '../../sdk/index.ts'
 import type { Context, RunSpec, ShellProvider, ShellSpec } from '../../sdk/index.ts'
+import { unattended } from '../shared/unattended.ts'
 
 export const name = 'shell'
 export const inject = ['subprocess']
 
-/** Nobody is there to page, edit or type a password, and colour codes only cost tokens. */
-const unattended = {
-  TERM: 'dumb',
-  NO_COLOR: '1',
-  PAGER: 'cat',
-  GIT_PAGER: 'cat',
-  GIT_EDITOR: 'true',
-  GIT_TERMINAL_PROMPT: '0',
-}
 const spill = { maxBytes: 16 * 1024 * 1024 }
 
 function toProcess(spec: ShellSpec): Omit<RunSpec, 'timeoutMs'> {

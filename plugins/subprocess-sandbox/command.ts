@@ -7,7 +7,7 @@ import { Socket } from 'node:net'
 import type { Readable } from 'node:stream'
 import type { OutputName, ProcessOutcome, SpawnSpec } from '../../sdk/index.ts'
 import type { Pipe } from './pipes.ts'
-import { endTree, markVariable } from './process-tree.ts'
+import { endTree, markVariable } from '../shared/process-tree.ts'
 import { explainSpawnFailure } from './refusals.ts'
 
 const defaultGraceMs = 1_000

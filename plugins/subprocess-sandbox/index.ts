@@ -1,13 +1,12 @@
 // Runs programs. It lives inside the session's sandbox, so whatever it starts is confined as it is.
 import { randomUUID } from 'node:crypto'
-import { accessSync, constants, statSync } from 'node:fs'
-import { delimiter, resolve } from 'node:path'
 import type { Context, SpawnSpec, SubprocessProvider } from '../../sdk/index.ts'
+import { endTree } from '../shared/process-tree.ts'
+import { findProgram } from '../shared/programs.ts'
 import { Collector } from './collector.ts'
 import { Command, type OutputListener } from './command.ts'
 import { commandEvents } from './events.ts'
 import { PipeSupply } from './pipes.ts'
-import { endTree } from './process-tree.ts'
 import { notFound, refuseNarrowerPolicy } from './refusals.ts'
 
 export const name = 'subprocess-sandbox'
@@ -56,20 +55,10 @@ export function apply(ctx: Context): void {
     write: async (id, data) => running.get(id)?.write(data),
     terminate: async (id) => running.get(id)?.terminate(),
     async resolveExecutable(program, env) {
-      const folders = program.includes('/') ? ['.'] : (env?.PATH ?? process.env.PATH ?? '').split(delimiter)
-      const found = folders.map((folder) => resolve(folder, program)).find(isExecutable)
+      const found = findProgram(program, env?.PATH ?? process.env.PATH)
       if (found === undefined) throw notFound(program)
       return found
     },
   }
   ctx.reflect.provide('subprocess', provider)
-}
-
-function isExecutable(path: string): boolean {
-  try {
-    accessSync(path, constants.X_OK)
-    return statSync(path).isFile()
-  } catch {
-    return false
-  }
 }

@@ -1,6 +1,6 @@
-import { statSync } from 'node:fs'
 import { resolve } from 'node:path'
 import { HarnessError, isInside, type SandboxPolicy, type SpawnSpec } from '../../sdk/index.ts'
+import { unusableFolder } from '../shared/programs.ts'
 
 /** A command gets the session's sandbox as it is, so a request for a tighter one cannot be kept. */
 export function refuseNarrowerPolicy(policy: SandboxPolicy | undefined): void {
@@ -22,16 +22,7 @@ export function explainSpawnFailure(error: NodeJS.ErrnoException, { argv, cwd }:
   if (error.code === 'ERR_INVALID_ARG_VALUE') return failed('A command cannot be empty or contain a NUL character.')
   if (error.code === 'E2BIG') return failed('The command is too long to run. Write it to a file and run that.')
   if (error.code === 'EAGAIN') return failed('The sandbox has reached its limit of processes. Stop some and retry.')
-  if (cwd && !isDirectory(cwd)) {
-    return failed(`Cannot run in ${cwd}: the sandbox has no such directory. The workspace is ${process.cwd()}.`)
-  }
+  const unusable = unusableFolder(cwd)
+  if (unusable) return unusable
   return error.code === 'ENOENT' ? notFound(argv[0]!) : failed(`Cannot start ${argv[0]}: ${error.message}`)
-}
-
-function isDirectory(path: string): boolean {
-  try {
-    return statSync(path).isDirectory()
-  } catch {
-    return false
-  }
 }

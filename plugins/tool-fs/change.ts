@@ -3,6 +3,8 @@ import { changeFile } from '../shared/file-tools.ts'
 import { counted, lines, record, requiredInteger, requiredString } from '../shared/tool-output.ts'
 import { filePath } from './file-path.ts'
 
+const note = { type: 'string' } as const
+
 export function writeTool(ctx: Context): ToolDefinition {
   return defineTool({
     name: 'write',
@@ -11,12 +13,12 @@ export function writeTool(ctx: Context): ToolDefinition {
       'existing one keeps its line endings and encoding. To change part of a file, use edit.',
     parameters: { file_path: filePath, content: { ...requiredString, description: 'The whole text of the file.' } },
     output: {
-      schema: record({ path: requiredString, operation: { ...requiredString, enum: ['create', 'update'] } }),
-      render: (_args, { path, operation }) => lines(`${operation === 'create' ? 'Created' : 'Overwrote'} ${path}.`),
+      schema: record({ path: requiredString, operation: { ...requiredString, enum: ['create', 'update'] }, note }),
+      render: (_args, { path, operation, note }) => lines(`${operation === 'create' ? 'Created' : 'Overwrote'} ${path}.`, note),
     },
     async execute({ file_path, content }, exec) {
-      const { target, operation } = await changeFile(ctx, file_path, { kind: 'write', content, ifSeen: true }, exec)
-      return { path: target.displayPath, operation }
+      const { target, operation, note } = await changeFile(ctx, file_path, { kind: 'write', content, ifSeen: true }, exec)
+      return { path: target.displayPath, operation, ...(note && { note }) }
     },
   })
 }
@@ -35,14 +37,14 @@ export function editTool(ctx: Context): ToolDefinition {
       replace_all: { type: 'boolean', description: 'Replace every match, as when renaming something.' },
     },
     output: {
-      schema: record({ path: requiredString, count: requiredInteger, line: requiredInteger }),
-      render: (_args, { path, count, line }) =>
-        lines(`Edited ${path}: ${counted(count, 'replacement')}, ${count > 1 ? 'the first ' : ''}at line ${line}.`),
+      schema: record({ path: requiredString, count: requiredInteger, line: requiredInteger, note }),
+      render: (_args, { path, count, line, note }) =>
+        lines(`Edited ${path}: ${counted(count, 'replacement')}, ${count > 1 ? 'the first ' : ''}at line ${line}.`, note),
     },
     async execute(args, exec) {
       const edit = { oldString: args.old_string, newString: args.new_string, replaceAll: args.replace_all }
-      const { target, edited } = await changeFile(ctx, args.file_path, { kind: 'replace', ...edit, ifSeen: true }, exec)
-      return { path: target.displayPath, ...edited! }
+      const { target, edited, note } = await changeFile(ctx, args.file_path, { kind: 'replace', ...edit, ifSeen: true }, exec)
+      return { path: target.displayPath, ...edited!, ...(note && { note }) }
     },
   })
 }

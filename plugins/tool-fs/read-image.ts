@@ -1,4 +1,5 @@
 import { defineTool, HarnessError, type Context, type ToolDefinition } from '../../sdk/index.ts'
+import { announce, noticingAbsence } from '../shared/file-tools.ts'
 import { lines, record, requiredString } from '../shared/tool-output.ts'
 import { filePath } from './file-path.ts'
 
@@ -30,7 +31,9 @@ export function readImageTool(ctx: Context): ToolDefinition {
     },
     isConcurrencySafe: () => true,
     async execute({ file_path: path }, exec) {
-      const bytes = await ctx.fs.readBytes(path, exec.signal, maxBytes)
+      const { signal } = exec
+      const [target, info] = await Promise.all([ctx.fs.resolve(path, { signal }), ctx.fs.stat(path, signal)])
+      const bytes = await noticingAbsence(ctx, path, exec, ctx.fs.readBytes(target, signal, maxBytes))
       const start = String.fromCharCode(...bytes.subarray(0, 12))
       const mediaType = mediaTypes.find((type) => signatures[type].test(start))
       if (mediaType === undefined) {
@@ -39,6 +42,7 @@ export function readImageTool(ctx: Context): ToolDefinition {
           'NOT_AN_IMAGE',
         )
       }
+      if (info) announce(ctx, { target, version: info.version }, exec)
       return { path, mediaType, data: Buffer.from(bytes).toString('base64') }
     },
   })

@@ -49,8 +49,9 @@ export function apply(ctx: Context, config: { maxOutputChars: number; descriptio
     isConcurrencySafe: ({ command }) => command === 'view',
     async execute(args, exec) {
       if (args.command === 'view') return view(ctx, args, config.maxOutputChars, exec)
-      const { target, edited } = await changeFile(ctx, args.path, toChange(args), exec)
-      return edited ? `Edited ${target.displayPath} at line ${edited.line}.` : `Created ${target.displayPath}.`
+      const { target, edited, note } = await changeFile(ctx, args.path, toChange(args), exec)
+      const done = edited ? `Edited ${target.displayPath} at line ${edited.line}.` : `Created ${target.displayPath}.`
+      return note ? `${done}\n${note}` : done
     },
   })
   ctx.tools.register(tool)

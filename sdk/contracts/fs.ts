@@ -68,12 +68,15 @@ export const FsView = Type.Object({
 })
 export type FsView = Static<typeof FsView>
 
-/** With `ifSeen`, an existing file must be as `view` or `change` last left it. `create` never overwrites. */
+/** With `ifSeen`, an existing file must be as `view` or `change` last left it. `intent` is a further condition. */
+const conditions = { ifSeen: Type.Optional(Type.Boolean()), intent: Type.Optional(FsWriteIntent) }
+
+/** `create` never overwrites. */
 export const FsChange = Type.Union([
-  Type.Object({ kind: Type.Literal('create'), content: Text }),
-  Type.Object({ kind: Type.Literal('write'), content: Text, ifSeen: Type.Optional(Type.Boolean()) }),
-  Type.Object({ kind: Type.Literal('replace'), ...FsEdit.properties, ifSeen: Type.Optional(Type.Boolean()) }),
-  Type.Object({ kind: Type.Literal('insert'), afterLine: Count, text: Text, ifSeen: Type.Optional(Type.Boolean()) }),
+  Type.Object({ kind: Type.Literal('create'), content: Text, ...conditions }),
+  Type.Object({ kind: Type.Literal('write'), content: Text, ...conditions }),
+  Type.Object({ kind: Type.Literal('replace'), ...FsEdit.properties, ...conditions }),
+  Type.Object({ kind: Type.Literal('insert'), afterLine: Count, text: Text, ...conditions }),
 ])
 export type FsChange = Static<typeof FsChange>
 
@@ -144,13 +147,27 @@ export const fs = {
   ),
 }
 
+/** The tool call on whose behalf a file is used. */
+export const FsActor = Type.Object({ callId: Name, name: Text, agent: Type.Optional(Agent), signal })
+export type FsActor = Static<typeof FsActor>
+
+export const FsObservation = Type.Union([
+  Type.Object({ kind: Type.Literal('present'), version: Version }),
+  Type.Object({ kind: Type.Literal('absent') }),
+])
+export type FsObservation = Static<typeof FsObservation>
+
+const deciding = { listen: 'rewrite', dispatch: write } as const
+
 export const fsEvents = {
-  /** A tool has read or written this version of a file. */
-  'fs/observed': event('emit', { listen: read, dispatch: read }, [
-    FsTarget,
-    Type.Object({ kind: Type.Literal('present'), version: Version }),
-    Type.Object({ callId: Name, name: Text, agent: Type.Optional(Agent) }),
-  ]),
+  /** A tool has read or written this version of a file, or found none to read. */
+  'fs/observed': event('emit', { listen: read, dispatch: read }, [FsTarget, FsObservation, FsActor]),
+  /** A tool is about to write a whole file. A listener may give a condition, or throw to refuse. */
+  'fs/write-intent': event('waterfall', deciding, [FsTarget, FsActor], Type.Optional(FsWriteIntent)),
+  /** The same, before a tool changes part of a file. */
+  'fs/edit-intent': event('waterfall', deciding, [FsTarget, FsActor], Type.Optional(Type.Object({ version: Version }))),
+  /** A tool has changed a file. The first text that a listener gives is added to the tool's result. */
+  'fs/changed': event('serial', deciding, [FsTarget, FsActor], Type.Optional(Text)),
 }
 
 export type FsProvider = Api<typeof fs>

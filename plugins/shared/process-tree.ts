@@ -12,10 +12,15 @@ export interface ProcessTree {
   leader?: number
 }
 
-interface Entry {
+export interface ProcessEntry {
   pid: number
+  /** R for running, S for asleep, and so on. */
+  state: string
   parent: number
+  group: number
   session: number
+  /** The process group that its terminal gives input to. */
+  foregroundGroup: number
   /** With the start time, so that a reused pid is not mistaken for it. */
   identity: string
 }
@@ -40,9 +45,9 @@ export async function endTree(tree: ProcessTree, graceMs: number): Promise<void>
 function findMembers({ mark, leader }: ProcessTree, known: Set<string>): number[] {
   // Without /proc, only the leader's process group can be named.
   if (process.platform !== 'linux') return leader !== undefined && send([-leader], 0) ? [-leader] : []
-  const living = readdirSync('/proc').flatMap((name) => (/^\d+$/.test(name) ? readEntry(Number(name)) : []))
+  const living = livingProcesses()
   const children = Map.groupBy(living, (entry) => entry.parent)
-  const isMarked = (entry: Entry): boolean => readProc(entry.pid, 'environ').includes(`${markVariable}=${mark}`)
+  const isMarked = (entry: ProcessEntry): boolean => readProc(entry.pid, 'environ').includes(`${markVariable}=${mark}`)
   const members = new Set(living.filter((it) => it.session === leader || known.has(it.identity) || isMarked(it)))
   for (const member of members) {
     known.add(member.identity)
@@ -51,12 +56,18 @@ function findMembers({ mark, leader }: ProcessTree, known: Set<string>): number[
   return [...members].map((member) => member.pid)
 }
 
-function readEntry(pid: number): Entry[] {
+export function livingProcesses(): ProcessEntry[] {
+  if (process.platform !== 'linux') return []
+  return readdirSync('/proc').flatMap((name) => (/^\d+$/.test(name) ? readEntry(Number(name)) : []))
+}
+
+function readEntry(pid: number): ProcessEntry[] {
   const stat = readProc(pid, 'stat')
   // The fields follow the program's name, which may itself hold spaces and brackets.
-  const [state, parent, , session, ...rest] = stat.slice(stat.lastIndexOf(')') + 2).split(' ')
+  const [state = '', ...fields] = stat.slice(stat.lastIndexOf(')') + 2).split(' ')
   if (stat === '' || state === 'Z') return []
-  return [{ pid, parent: Number(parent), session: Number(session), identity: `${pid}@${rest[15]}` }]
+  const [parent = 0, group = 0, session = 0, , foregroundGroup = 0] = fields.map(Number)
+  return [{ pid, state, parent, group, session, foregroundGroup, identity: `${pid}@${fields[18]}` }]
 }
 
 function readProc(pid: number, file: string): string {

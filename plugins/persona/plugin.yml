@@ -1,0 +1,3 @@
+cell: isolate
+permissions: [prompt:add, prompt:complete, conversation:read, rewrite]
+aliases: ['@deepseek-ai/dsh-persona']

@@ -1,0 +1,3 @@
+cell: isolate
+permissions: [shell]
+aliases: ['@deepseek-ai/dsh-tool-bash-persistent']
