@@ -5,6 +5,7 @@ import type { RequestHeader } from '../../sdk/contracts/llm.ts'
 import type { Core } from '../core.ts'
 import { UserError } from '../errors.ts'
 import { about, callerOf, covers, scopeOf, sees, withScope, type Scope } from './caller.ts'
+import { parents } from './lineage.ts'
 import { LiveAgent } from './live-agent.ts'
 import type { LiveSession, Sessions } from './sessions/index.ts'
 
@@ -43,7 +44,7 @@ export class Agents extends Service {
   }
 
   roots(): LiveAgent[] {
-    return this.list().filter((agent) => !agent.session.header.delegationDepth)
+    return this.list().filter((agent) => !parents.has(agent.session))
   }
 
   setFactory(factory: AgentFactory): Off {
@@ -57,15 +58,27 @@ export class Agents extends Service {
     }, 'agents.setFactory()')
   }
 
-  async create(request: CreateAgent): Promise<LiveAgent> {
+  create(request: CreateAgent): Promise<LiveAgent> {
+    return this.start(request)
+  }
+
+  /** For the supervisor only. The child works in its parent's sandbox, and ends before its parent does. */
+  createChild({ session }: LiveAgent, request: Pick<CreateAgent, 'model' | 'maxSteps'>): Promise<LiveAgent> {
+    return this.start({ ...request, preset: session.header.agentPreset }, session)
+  }
+
+  private async start(request: CreateAgent, parent?: LiveSession): Promise<LiveAgent> {
     if (this.agents.size >= maxAgents) throw new UserError(`${maxAgents} sessions are open. Close some first.`)
     if (request.resume) callerOf(this.ctx).require('sessions:other', 'resume a stored session')
     const { ctx } = this.own
     // Before there is a session to leave behind.
-    const early = request.resume ? undefined : await ctx.llm.route(request.model)
-    const session = await this.openSession(request)
+    const early = request.resume ? undefined : await (parent ? withScope(ctx, parent) : ctx).llm.route(request.model)
+    const session = await this.openSession(request, parent)
+    if (parent) parents.set(session, parent)
     let unmount: (() => Promise<void>) | undefined
     const close = async (): Promise<void> => {
+      const children = [...this.agents.values()].filter((other) => parents.get(other.session) === session)
+      await Promise.allSettled(children.map((child) => child.dispose()))
       if (this.agents.delete(session.id)) ctx.emit(about(session), 'agent/disposed', { agent: agent.handle })
       try {
         await unmount?.()
@@ -80,6 +93,7 @@ export class Agents extends Service {
       const route = early ?? (await withScope(ctx, session).llm.route(request.model ?? lastModelOf(session)))
       options = { ...route, maxSteps: request.maxSteps }
       await this.factoryOf(session)
+      if (parent && !this.agents.has(parent.id)) throw new UserError(`Session ${parent.id} has ended.`)
     } catch (error) {
       await close()
       throw error
@@ -94,14 +108,16 @@ export class Agents extends Service {
     return agent
   }
 
-  private async openSession({ resume, preset }: CreateAgent): Promise<LiveSession> {
+  private async openSession({ resume, preset }: CreateAgent, parent?: LiveSession): Promise<LiveSession> {
     const { core, defaultPreset, checkPreset } = this.config
     const sessions = this.own.ctx.sessions as unknown as Sessions
     const sandbox = (await core.backend()).name
     if (resume === undefined) {
       const agentPreset = preset ?? defaultPreset
       checkPreset(agentPreset)
-      return sessions.create({ cwd: core.workspace, agentPreset, sandbox })
+      const delegationDepth = (parent?.header.delegationDepth ?? 0) + 1
+      const lineage = parent && { parentSession: parent.id, origin: 'subagent', delegationDepth }
+      return sessions.create({ cwd: core.workspace, agentPreset, sandbox, ...lineage })
     }
     const session = await sessions.resume(resume)
     const { cwd, agentPreset } = session.header

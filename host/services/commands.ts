@@ -27,6 +27,7 @@ export class Commands extends Service {
     const registration = { ctx: this.ctx, command }
     for (const other of this.registrations) {
       if (other.command.name !== command.name || !overlaps(other.ctx, this.ctx)) continue
+      if (command.fallback || other.command.fallback) continue
       const owner = callerOf(other.ctx).principal.name
       throw new Error(`The command /${command.name} is already registered by ${owner}. Choose another name.`)
     }
@@ -69,6 +70,8 @@ export class Commands extends Service {
   }
 
   private available(session: LiveSession): Registration[] {
-    return [...this.registrations].filter(({ ctx }) => covers(ctx, session))
+    const applying = [...this.registrations].filter(({ ctx }) => covers(ctx, session))
+    const byName = Map.groupBy(applying, ({ command }) => command.name)
+    return Array.from(byName.values(), (rivals) => rivals.find(({ command }) => !command.fallback) ?? rivals[0]!)
   }
 }

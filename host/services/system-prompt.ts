@@ -81,11 +81,11 @@ async function texts(
   context: AssembleContext,
   fill: (text: string) => string,
 ): Promise<Assembly['sections']> {
-  const made = entries.map(async ({ ctx, part: { name, text } }) => {
+  const made = entries.map(async ({ ctx, part: { name, text, literal } }) => {
     try {
       const given = typeof text === 'string' ? text : await text(context)
       if (given && given.length > maxPartCharacters) throw new Error(`it is over ${maxPartCharacters} characters`)
-      return given === undefined ? [] : [{ name, text: fill(given) }]
+      return given === undefined ? [] : [{ name, text: literal ? given : fill(given) }]
     } catch (error) {
       ctx.logger.warn(`The prompt part "${name}" was left out: ${(error as Error).message}`)
       return []

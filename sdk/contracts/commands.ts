@@ -32,6 +32,8 @@ export const CommandDefinition = Type.Object({
   ...CommandDescriptor.properties,
   /** False keeps what the user typed after the name out of the log. */
   recordInput: Type.Optional(Type.Boolean()),
+  /** It gives way to any other command of its name, as one from a project's file must. */
+  fallback: Type.Optional(Type.Boolean()),
   handler: Callback([CommandInvocation], CommandResult, { patient: true }),
 })
 export type CommandDefinition = Static<typeof CommandDefinition>

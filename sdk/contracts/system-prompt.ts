@@ -13,6 +13,8 @@ export const PromptPart = Type.Object({
   order: Type.Number(),
   text: Type.Union([Type.String(), Callback([AssembleContext], Type.Optional(Type.String()))]),
   complete: Type.Optional(Type.Boolean()),
+  /** For text from elsewhere, in which `{{name}}` is no variable. */
+  literal: Type.Optional(Type.Boolean()),
 })
 export type PromptPart = Static<typeof PromptPart>
 

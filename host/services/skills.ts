@@ -1,0 +1,70 @@
+import { Context, Service } from '../../kernel/index.ts'
+import type { Off } from '../../sdk/contracts/define.ts'
+import type * as Contract from '../../sdk/contracts/skills.ts'
+import { overlaps, scopeOf } from './caller.ts'
+import { Registrations } from './registrations.ts'
+
+interface Found {
+  candidate: Contract.SkillCandidate
+  provider: Contract.HostedSkillProvider
+}
+
+/** Behind a project's skills, and ahead of the user's own. */
+const registeredRank = 250
+
+/** Instructions that the model, or the user, loads by name. */
+export class Skills extends Service {
+  private readonly providers: Registrations<Contract.HostedSkillProvider>
+  private readonly announce: (source: Context) => void
+  private readonly workspace: string
+
+  constructor(ctx: Context, { workspace }: { workspace: string }) {
+    super(ctx, 'skills')
+    this.workspace = workspace
+    this.announce = (source) =>
+      ctx.emit({ [Context.filter]: (listener: Context) => overlaps(listener, source) }, 'skills/change')
+    this.providers = new Registrations(this.announce)
+  }
+
+  register(registration: Contract.SkillRegistration): Off {
+    const invocation = { modelInvocable: true, userInvocable: true }
+    const skill = { invocation, source: 'runtime', provider: 'runtime', ...registration }
+    const { content: _, ...summary } = skill
+    const provider = { name: skill.provider, list: () => [{ ...summary, rank: registeredRank }], get: () => skill }
+    return this.providers.add(this.ctx, provider, `skill ${skill.name}`)
+  }
+
+  registerProvider(provider: Contract.HostedSkillProvider): Off {
+    return this.providers.add(this.ctx, provider, `skill provider ${provider.name}`)
+  }
+
+  invalidate(): void {
+    this.announce(this.ctx)
+  }
+
+  async list(options?: Contract.SkillLookup): Promise<Contract.SkillSummary[]> {
+    const found = await this.collect({ cwd: this.workspace, ...options })
+    return [...found.values()]
+      .map(({ candidate: { rank: _, locator: __, ...summary } }) => summary)
+      .sort((a, b) => (a.name < b.name ? -1 : 1))
+  }
+
+  async get(name: string, options?: Contract.SkillLookup): Promise<Contract.Skill | undefined> {
+    const lookup = { cwd: this.workspace, ...options }
+    return (await this.collect(lookup)).get(name)?.provider.get(name, lookup)
+  }
+
+  /** A provider that fails is reported, and the others still count. */
+  private async collect(lookup: Contract.SkillLookup): Promise<Map<string, Found>> {
+    const lists = this.providers.for(scopeOf(this.ctx)).map(async ({ ctx, item: provider }): Promise<Found[]> => {
+      try {
+        return (await provider.list(lookup)).map((candidate) => ({ candidate, provider }))
+      } catch (error) {
+        ctx.logger.warn(`The skills of "${provider.name}" were left out: ${(error as Error).message}`)
+        return []
+      }
+    })
+    const ranked = (await Promise.all(lists)).flat().sort((a, b) => a.candidate.rank - b.candidate.rank)
+    return new Map(ranked.reverse().map((found) => [found.candidate.name, found]))
+  }
+}
