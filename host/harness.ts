@@ -11,13 +11,20 @@ import { Approval } from './services/approval.ts'
 import type { Scope } from './services/caller.ts'
 import { Commands } from './services/commands.ts'
 import { CredentialsService } from './services/credentials.ts'
+import { rootOf } from './services/lineage.ts'
 import { Llm } from './services/llm/index.ts'
+import { PlanMode } from './services/plan-mode.ts'
 import { promptVariables } from './services/prompt-variables.ts'
 import { SessionProjections, Sessions } from './services/sessions/index.ts'
 import { Settings } from './services/settings/index.ts'
+import { Skills } from './services/skills.ts'
 import { Storage } from './services/storage/index.ts'
+import { Subagents } from './services/subagents/index.ts'
 import { SystemPrompt } from './services/system-prompt.ts'
 import { Tools } from './services/tools/index.ts'
+import { UserFiles } from './services/user-files.ts'
+import { UserQuestions } from './services/user-questions.ts'
+import { Web } from './services/web.ts'
 import { WebServer } from './services/web-server.ts'
 
 declare module '../kernel/index.ts' {
@@ -66,10 +73,19 @@ export class Harness {
     ctx.plugin(Llm, { redactor, requestsFile: join(home, 'requests.jsonl') })
     ctx.plugin(CredentialsService, { core })
     ctx.plugin(Approval, { core })
-    ctx.plugin(Tools, { core, takeDenials: (session) => runners.takeDenials(session) })
+    ctx.plugin(Tools, { core, takeDenials: (session) => runners.takeDenials(rootOf(session)) })
     ctx.plugin(SystemPrompt)
     ctx.plugin(promptVariables, { core })
     ctx.plugin(Commands)
+    ctx.plugin(Skills, { workspace: core.workspace })
+    ctx.plugin(Web, { core })
+    ctx.plugin(UserFiles, { core })
+    ctx.plugin(UserQuestions)
+    ctx.plugin(Subagents)
+    ctx.plugin(PlanMode, {
+      core,
+      restartSandbox: (session) => runners.endSession(session, () => ctx.parallel('internal/sandbox-ending', session)),
+    })
     ctx.plugin(WebServer)
     ctx.plugin(Storage, { home })
     ctx.plugin(Settings, { home })

@@ -6,6 +6,7 @@ import { Authority } from '../authority.ts'
 import type { Core } from '../core.ts'
 import { pluginSpec, sessionSpec, type Confined, type PluginOptions, type SandboxSpec } from '../sandbox/index.ts'
 import type { Scope } from '../services/caller.ts'
+import { isPlanning } from '../services/plan-mode.ts'
 import { launchBuiltins, runnerArgs } from './launch.ts'
 import { Runner, type RunnerOptions } from './runner.ts'
 import { tunnelFor } from './tunnel.ts'
@@ -81,8 +82,8 @@ export class Runners {
         audit.record({ type: 'sandbox', principal: aCommand, sessionId: session.id, backend, workspace })
         return sessionSpec({
           ...{ sessionId: session.id, workspace, home, env, nodeArgs: runnerArgs({ needsWorker: true }) },
-          readOnly: !commands.may('workspace:write'),
-          extraMounts: commands.grants.paths,
+          readOnly: !commands.may('workspace:write') || isPlanning(session),
+          extraMounts: commands.grants.paths.map(({ path, write }) => ({ path, write: write && !isPlanning(session) })),
           limits: { memoryMb: limits.sandboxMemoryMb, cpus: limits.sandboxCpus, processes: limits.sandboxProcesses },
         })
       }
@@ -101,9 +102,11 @@ export class Runners {
     return denials
   }
 
-  async endSession(session: Scope): Promise<void> {
+  /** What starts during `windUp` already goes in a new sandbox. */
+  async endSession(session: Scope, windUp?: () => Promise<unknown>): Promise<void> {
     const runner = this.#shared.get(session)
     this.#shared.delete(session)
+    await windUp?.().catch(() => {})
     runner?.end('its session has ended')
     await runner?.gone
   }

@@ -2,10 +2,10 @@
 import { existsSync } from 'node:fs'
 import { constants } from 'node:os'
 import type { Invocation } from '../../sdk/contracts/command-line.ts'
-import { terminalAnswerer } from '../approvals/index.ts'
 import { exitCodes, UserError } from '../errors.ts'
 import { Harness, type HarnessOptions } from '../harness.ts'
 import { cordonHome } from '../paths.ts'
+import { terminalUser } from '../questions/terminal.ts'
 import { realPath } from '../sandbox/files.ts'
 import { CommandLine } from '../services/command-line.ts'
 import { repliesOf } from '../services/llm/replay.ts'
@@ -36,10 +36,11 @@ export async function runTask(given: HarnessOptions, request: TaskRequest): Prom
   const resumed = sessionToResume(home, given.workspace, request)
   const replayed = request.model?.startsWith(replayPrefix) ? request.model.slice(replayPrefix.length) : undefined
   const replay = replayed === undefined ? [] : [replayRow(home, replayed)]
+  const user = terminalUser(process.stdin, process.stderr)
   const harness = await Harness.open({
     ...given,
     preset: given.preset ?? resumed?.agentPreset,
-    answerer: terminalAnswerer(process.stdin, process.stderr),
+    answerer: user?.answerer,
     rows: [...(given.rows ?? []), ...replay],
   })
 
@@ -51,6 +52,7 @@ export async function runTask(given: HarnessOptions, request: TaskRequest): Prom
     progress: (text) => process.stderr.write(plain(text)),
     exit: (code, message) => outcome.resolve({ code, message }),
   })
+  if (user) harness.ctx.inject(['userQuestions'], (ctx) => void ctx.userQuestions.registerProvider(user.questions))
   harness.ctx.on('internal/fatal', (error) => outcome.reject(error))
   const refusals: string[] = []
   harness.ctx.on('agent/disposed', ({ agent }) => {

@@ -9,6 +9,7 @@ import type { CellKeeper } from '../cells/keeper.ts'
 import { UserError } from '../errors.ts'
 import { ConfigKeyError } from '../loader/index.ts'
 import { covers, scopeOf, withScope, type Scope } from '../services/caller.ts'
+import { parents, rootOf } from '../services/lineage.ts'
 import type { Builtin } from './builtins.ts'
 import { cellPlugin } from './cell-plugin.ts'
 
@@ -16,6 +17,8 @@ declare module '../../kernel/index.ts' {
   interface Events {
     /** Whatever works for the session stops before its sandbox does. */
     'internal/session-ending'(session: Scope): Promise<void>
+    /** The session goes on, and gets another sandbox when it next needs one. */
+    'internal/sandbox-ending'(session: Scope): Promise<void>
     /** Starts what a session would otherwise start when it first needs it. */
     'internal/session-wanted'(session: Scope): void
   }
@@ -56,7 +59,7 @@ export function perSessionPlugin(builtin: Builtin, keeperFor: (session: Scope) =
     }
 
     async function providerFor(caller: Context, service: string): Promise<Provider> {
-      const fiber = start(sessionOf(caller, service))
+      const fiber = start(rootOf(sessionOf(caller, service)))
       try {
         await fiber.await()
       } catch (error) {
@@ -71,9 +74,11 @@ export function perSessionPlugin(builtin: Builtin, keeperFor: (session: Scope) =
     }
 
     for (const service of provides) ctx.provide(service, router(ctx, service, providerFor))
-    const prepare = (session: Scope): void => void (covers(ctx, session) && !started.has(session) && start(session))
+    const prepare = (session: Scope): void =>
+      void (covers(ctx, session) && !started.has(rootOf(session)) && start(rootOf(session)))
     ctx.on('internal/request-sent', prepare)
     ctx.on('internal/session-wanted', prepare)
+    ctx.on('internal/sandbox-ending', stop)
     ctx.on('internal/session-ending', (session) => (ended.add(session), stop(session)))
     ctx.effect(() => () => started.forEach(({ keeper }) => keeper.release()), 'cell of each session')
   }
@@ -103,7 +108,9 @@ function router(
 }
 
 function sessionOf(caller: Context, service: string): Scope {
-  const open = scopeOf(caller) ? [scopeOf(caller)!] : (caller.get('sessions')?.list() ?? [])
+  const open = scopeOf(caller)
+    ? [scopeOf(caller)!]
+    : (caller.get('sessions')?.list() ?? []).filter((session) => !parents.has(session))
   if (open.length === 1) return open[0]!
   const remedy = "Call it through agent.ctx, or pass a tool call's signal."
   throw new HarnessError(

@@ -7,14 +7,20 @@ import { credentials } from './credentials.ts'
 import type { EventContract, Methods, ObjectContract } from './define.ts'
 import { fs, fsEvents } from './fs.ts'
 import { llm, llmEvents } from './llm.ts'
+import { planMode, planModeEvents } from './plan-mode.ts'
 import { sessionProjections } from './session-projections.ts'
 import { sessionEvents, sessionObject, sessions } from './sessions.ts'
 import { settings } from './settings.ts'
 import { shell } from './shell.ts'
+import { skillEvents, skills } from './skills.ts'
 import { storage } from './storage.ts'
+import { subagentEvents, subagents } from './subagents.ts'
 import { subprocess } from './subprocess.ts'
 import { systemPrompt, systemPromptEvents } from './system-prompt.ts'
 import { toolEvents, tools } from './tools.ts'
+import { userFiles } from './user-files.ts'
+import { userQuestions } from './user-questions.ts'
+import { web, webEvents } from './web.ts'
 import { webServer } from './web-server.ts'
 
 export const serviceContracts: Record<string, Methods> = {
@@ -25,15 +31,21 @@ export const serviceContracts: Record<string, Methods> = {
   credentials,
   fs,
   llm,
+  planMode,
   sessionProjections,
   sessions,
   settings,
   shell,
+  skills,
   storage,
   storageDomain: storage,
+  subagents,
   subprocess,
   systemPrompt,
   tools,
+  userFiles,
+  userQuestions,
+  web,
   webServer,
 }
 
@@ -47,7 +59,11 @@ export const eventContracts: Record<string, EventContract> = {
   ...approvalEvents,
   ...fsEvents,
   ...llmEvents,
+  ...planModeEvents,
   ...sessionEvents,
+  ...skillEvents,
+  ...subagentEvents,
   ...systemPromptEvents,
   ...toolEvents,
+  ...webEvents,
 }

@@ -51,6 +51,13 @@ export class Tools extends Service {
     return () => void expectedGuards.delete(guard)
   }
 
+  /** For the supervisor only. What the guards that were registered for this one session say to a call. */
+  async objectionWithin(session: Scope, exec: Contract.ToolExecution): Promise<string | undefined> {
+    const own = [...this.registry.guards].filter(({ ctx }) => scopeOf(ctx) === session)
+    const verdicts = await Promise.all(own.map(({ item: guard }) => guard(exec)))
+    return this.registry.missingGuard(session) ?? verdicts.find((verdict) => verdict !== undefined)
+  }
+
   get(name: string, agent?: Agent): ToolSchema | undefined {
     return this.schemas(agent).find((schema) => schema.name === name)
   }

@@ -6,8 +6,10 @@ import { llmFacade } from './llm.ts'
 import { sessionProjectionsFacade } from './session-projections.ts'
 import { settingsFacade } from './settings.ts'
 import { shellFacade } from './shell.ts'
+import { skillsFacade } from './skills.ts'
 import { storageDomainFacade } from './storage-domain.ts'
 import { storageFacade } from './storage.ts'
+import { subagentsFacade } from './subagents.ts'
 import { subprocessFacade } from './subprocess.ts'
 import { toolsFacade } from './tools.ts'
 import { webServerFacade } from './web-server.ts'
@@ -18,8 +20,10 @@ export const facades: Record<string, Record<string, unknown>> = {
   sessionProjections: sessionProjectionsFacade,
   settings: settingsFacade,
   shell: shellFacade,
+  skills: skillsFacade,
   storage: storageFacade,
   storageDomain: storageDomainFacade,
+  subagents: subagentsFacade,
   subprocess: subprocessFacade,
   tools: toolsFacade,
   webServer: webServerFacade,
