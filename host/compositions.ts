@@ -48,8 +48,10 @@ export class Compositions {
   async start(): Promise<void> {
     const { host, preset } = this.of(this.#options.preset)
     for (const row of flatten([...host, ...preset])) this.#parts.resolver.prepare(row)
-    await this.host.update(host)
+    // Before the mounting, so that an edit made meanwhile is not missed.
     this.#watcher = watchFiles(this.#files(), (changed) => void this.reload(changed))
+    await this.host.update(host)
+    this.#watcher.update(this.#files())
   }
 
   /** Gives the function that unmounts it, and ends the session's sandbox. */
@@ -75,18 +77,21 @@ export class Compositions {
   /** Applies what these files now say. It never rejects: what cannot be applied is reported, and the rest runs on. */
   reload(changed: readonly string[]): Promise<void> {
     return (this.#reloading = this.#reloading.then(async () => {
-      try {
-        for (const [preset, { files }] of this.#composed) {
+      const refusals = new Set<string>()
+      const refuse = (error: unknown): unknown => refusals.add((error as Error).message)
+      for (const [preset, { files }] of this.#composed) {
+        try {
           if (files.some((file) => changed.includes(file))) this.#composed.set(preset, this.#compose(preset))
+        } catch (error) {
+          refuse(error)
         }
-        const wanted = [
-          [this.host, this.of(this.#options.preset).host] as const,
-          ...Array.from(this.sessions, ([{ header }, tree]) => [tree, this.of(header.agentPreset).preset] as const),
-        ]
-        for (const [tree, rows] of wanted) await Promise.all([tree.update(rows), tree.refresh(changed)])
-      } catch (error) {
-        this.#parts.core.notify(`The change was not applied: ${(error as Error).message}`)
       }
+      const wanted = [
+        [this.host, this.of(this.#options.preset).host] as const,
+        ...Array.from(this.sessions, ([{ header }, tree]) => [tree, this.of(header.agentPreset).preset] as const),
+      ]
+      for (const [tree, rows] of wanted) await Promise.all([tree.update(rows), tree.refresh(changed)]).catch(refuse)
+      for (const refusal of refusals) this.#parts.core.notify(`The change was not applied: ${refusal}`)
       this.#watcher?.update(this.#files())
     }))
   }

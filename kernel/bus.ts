@@ -114,15 +114,10 @@ export class Bus {
     const replacement = modes.bail(this.listeners('internal/listener', ctx), ctx, [name, callback, options])
     if (replacement) return replacement as () => boolean
     const label = `ctx.on(${typeof name === 'string' ? JSON.stringify(name) : String(name)})`
+    const { prepend, global } = options
+    const local = (): (() => void) => this.add(name, { ctx, callback: callback as Hook['callback'], prepend, global })
     const effect = new OwnedEffect(ctx.fiber.lifecycle, label).start(
-      () =>
-        (isPublic(name) && this.outside?.listen(name, callback, options, ctx)) ||
-        this.add(name, {
-          ctx,
-          callback: callback as Hook['callback'],
-          prepend: options.prepend,
-          global: options.global,
-        }),
+      () => (isPublic(name) && this.outside?.listen(name, callback, options, ctx, local)) || local(),
     )
     return effect.tag(() => {
       const wasListening = !effect.disposed

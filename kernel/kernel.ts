@@ -11,8 +11,14 @@ import type { Callback } from './values.ts'
 export interface Outside {
   /** Called before each look-up of a name that has no local provider. It may `provide` one synchronously. */
   demand(name: string, how: 'get' | 'inject', ctx: Context): void
-  /** Called for each new listener. If it returns a disposer, the listener lives outside and not in the local table. */
-  listen(name: string, listener: Callback, options: EventOptions, ctx: Context): (() => void) | undefined
+  /** Called for each new listener. If it returns a disposer, the listener joins the local table only by `local`. */
+  listen(
+    name: string,
+    listener: Callback,
+    options: EventOptions,
+    ctx: Context,
+    local: () => () => void,
+  ): (() => void) | undefined
   /** Wraps each dispatch; `local` runs the local listeners. A waterfall's `args` end with its innermost `next`. */
   dispatch(
     mode: DispatchMode,

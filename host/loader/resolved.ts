@@ -45,7 +45,8 @@ export interface RowTreeOptions {
 /** Thrown by a plugin as it starts. It stops the first mount even if the row is not required. */
 export class ConfigKeyError extends UserError {
   constructor(key: string, knownKeys: Iterable<string>) {
-    super(oneLine(`Unknown config key "${key}". ${suggest(key, knownKeys)}`))
+    const known = [...knownKeys]
+    super(oneLine(`Unknown config key "${key}". ${known.length > 0 ? suggest(key, known) : 'It takes no config.'}`))
   }
 }
 

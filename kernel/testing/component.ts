@@ -23,7 +23,7 @@ export type TraceEvent =
 /** Appends to the one trace that all components share. It is awaited, so the trace's order is the true order. */
 export type Recorder = (event: TraceEvent) => void | Promise<void>
 
-/** Each loaded component listens to this event, and calls its argument with its id. */
+/** Each loaded component listens to this event, and answers with its id. */
 export const rollCall = 'model/roll-call'
 
 export interface ComponentPlugin {
@@ -57,7 +57,7 @@ export function componentPlugin(component: Component, record: Recorder): Compone
     // One resource on each side of `provide`: the barrier must hold for both.
     await acquire()
     ctx.provide(provide, { identify: () => run })
-    ctx.events.on(rollCall, (answer: (id: string) => unknown) => answer(id))
+    ctx.events.on(rollCall, () => id)
     if (child) ctx.plugin(componentPlugin(child, record))
     await pass(ticks)
     await record({ type: 'bound', run, saw: await look() })

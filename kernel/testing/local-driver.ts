@@ -19,14 +19,14 @@ export function localDriver(): Driver {
     pause: pass,
     settle: () => root.registry.settled(),
     fibers: () => Object.fromEntries(descendants(root.fiber).map((fiber) => [fiber.name, viewOf(fiber)])),
-    async listeners() {
-      const ids: string[] = []
-      await root.events.parallel(rollCall, (id: string) => ids.push(id))
-      return ids
-    },
+    listeners: () => callRoll(root),
     trace: () => trace,
     close: () => leftovers(root),
   }
+}
+
+export function callRoll(root: Context): Promise<string[]> {
+  return Promise.all(root.events.listeners(rollCall).map(({ callback }) => callback() as string))
 }
 
 /** What a root still holds. An unused one holds nothing. */
