@@ -1,58 +1,85 @@
 // Each plugin's records, as JSON files. Every write starts from the file as it is, so sessions and processes that share
 // a plugin lose none of each other's records.
-import { readdirSync, statSync } from 'node:fs'
+import { existsSync, readdirSync, statSync } from 'node:fs'
 import { dirname, join } from 'node:path'
 import { isDeeperThan } from '../../../isolates/wire/codec.ts'
-import { own } from '../../../isolates/wire/signatures.ts'
 import { Service, type Context } from '../../../kernel/index.ts'
 import type { Off } from '../../../sdk/contracts/define.ts'
-import type { RecordWrite, StorageProvider, UnitContent, UnitId, WriteOutcome } from '../../../sdk/contracts/storage.ts'
+import type { RecordWrite, StorageProvider, UnitId, WriteOutcome } from '../../../sdk/contracts/storage.ts'
 import { HarnessError } from '../../../sdk/errors.ts'
-import { writePrivateFile } from '../../files/private-file.ts'
 import { PluginFiles } from './plugin-files.ts'
-import { formatUnit, parseUnit, readUnitFile, revisionOf, storageLimits, tooLarge } from './unit-file.ts'
+import { storageLimits, tooLarge } from './unit-file.ts'
+import { journalOf, Unit } from './unit.ts'
 
 /** Provides `storage` and `storageDomain`, which differ only inside a cell. */
 export class Storage extends Service implements StorageProvider {
   private readonly files: PluginFiles
+  private readonly units = new Map<string, Unit>()
 
   constructor(ctx: Context, { home }: { home: string }) {
     super(ctx, 'storage')
     this.files = new PluginFiles(ctx, join(home, 'storage'))
     ctx.reflect.provide('storageDomain', this)
+    ctx.effect(() => async () => {
+      await Promise.all(Array.from(this.units, ([file, { id }]) => this.putAway(file, id)))
+    })
   }
 
-  async readUnit(unit: UnitId, known?: string): ReturnType<StorageProvider['readUnit']> {
-    const file = this.fileOf(unit)
-    const bytes = readUnitFile(file)
-    const revision = revisionOf(bytes)
-    return revision === known ? undefined : { ...parseUnit(bytes, file, unit), revision }
+  async readUnit(id: UnitId, known?: string): ReturnType<StorageProvider['readUnit']> {
+    const file = this.fileOf(id)
+    const read = async (unit: Unit): ReturnType<StorageProvider['readUnit']> =>
+      unit.revision === known ? undefined : { ...unit.content(), revision: unit.revision }
+    // Taking the lock would leave a folder behind for a plugin that has stored nothing.
+    return existsSync(file) ? this.withUnit(file, id, read) : read(new Unit(file, id))
   }
 
-  async writeRecord(unit: UnitId, write: RecordWrite): Promise<WriteOutcome> {
-    const file = this.fileOf(unit)
+  async writeRecord(id: UnitId, write: RecordWrite): Promise<WriteOutcome> {
+    const file = this.fileOf(id)
     for (const record of [write.value, write.expected]) checkRecord(record)
-    return this.files.exclusively(join(dirname(file), '.lock'), async () => {
-      const bytes = readUnitFile(file)
-      const content = parseUnit(bytes, file, unit)
-      const previous = revisionOf(bytes)
-      const current = write.table ? own(own(content.tables, write.table), write.key) : content.global
+    return this.withUnit(file, id, async (unit) => {
+      const previous = unit.revision
+      const current = unit.get(write)
       if (write.expected !== undefined && JSON.stringify(current) !== JSON.stringify(write.expected)) {
         return { status: 'conflict', previous, revision: previous }
       }
       if (current === undefined && write.value === undefined) return { status: 'absent', previous, revision: previous }
-      const text = formatUnit(unit, changed(content, write))
-      checkRoom(file, bytes?.length, Buffer.byteLength(text))
-      await writePrivateFile(file, text)
-      return { status: 'written', previous, revision: revisionOf(text) }
+      checkRoom(file, unit.bytes, unit.bytesAfter(write))
+      await unit.write(write)
+      return { status: 'written', previous, revision: unit.revision }
     })
   }
 
-  watchUnit(unit: UnitId, notify: () => unknown): Off {
-    const file = this.fileOf(unit)
-    const others = this.files.watched().filter((other) => other !== file && dirname(other) === dirname(file))
-    if (others.length >= storageLimits.units) throw tooManyUnits()
-    return this.files.watch(this.ctx, file, notify)
+  watchUnit(id: UnitId, notify: () => unknown): Off {
+    const { ctx, files } = this
+    const file = this.fileOf(id)
+    const isSibling = (other: string): boolean =>
+      other !== file && other.endsWith('.json') && dirname(other) === dirname(file)
+    if (files.watched().filter(isSibling).length >= storageLimits.units) throw tooManyUnits()
+    return ctx.effect(() => {
+      const stops = [file, journalOf(file)].map((path) => files.watch(ctx, path, notify))
+      return () => {
+        for (const stop of stops) stop()
+        if (this.units.has(file) && !files.watched().includes(file)) void this.putAway(file, id)
+      }
+    })
+  }
+
+  /** Leaves a unit as one file, and frees its memory. If that fails, the journal stays and nothing is lost. */
+  private async putAway(file: string, id: UnitId): Promise<void> {
+    if (existsSync(journalOf(file))) await this.withUnit(file, id, (unit) => unit.fold()).catch(() => {})
+    this.units.delete(file)
+  }
+
+  /** Runs `work` on the unit as it is on the disk, while nobody else can change it. */
+  private withUnit<T>(file: string, id: UnitId, work: (unit: Unit) => Promise<T>): Promise<T> {
+    return this.files.exclusively(join(dirname(file), '.lock'), async () => {
+      const known = this.units.get(file)
+      const unit = known?.id.version === id.version ? known : new Unit(file, id)
+      unit.catchUp()
+      const result = await work(unit)
+      if (unit.bytes > 0) this.units.set(file, unit)
+      return result
+    })
   }
 
   private fileOf({ name }: UnitId): string {
@@ -60,14 +87,6 @@ export class Storage extends Service implements StorageProvider {
     if (!/^\w+$/.test(name)) throw new TypeError('The name of a unit has only letters, digits and underscores.')
     return join(this.files.placeOf(this.ctx), `${name}.json`)
   }
-}
-
-function changed({ tables, global }: UnitContent, { table, key, value }: RecordWrite): UnitContent {
-  if (!table) return { tables, global: value ?? null }
-  // A computed key makes a property of its own, even when it is "__proto__".
-  const records = { ...own(tables, table), [key]: value }
-  if (value === undefined) delete records[key]
-  return { tables: { ...tables, [table]: records }, global }
 }
 
 function checkRecord(value: unknown): void {
@@ -80,18 +99,19 @@ function checkRecord(value: unknown): void {
   }
 }
 
-function checkRoom(file: string, oldBytes: number | undefined, newBytes: number): void {
+function checkRoom(file: string, oldBytes: number, newBytes: number): void {
   const { unitBytes, pluginBytes, units } = storageLimits
-  if (newBytes <= (oldBytes ?? 0)) return
+  if (newBytes <= oldBytes) return
   if (newBytes > unitBytes) throw tooLarge(`${file} would be larger`, unitBytes, 'Delete some records first.')
   const folder = dirname(file)
-  const names = readdirSync(folder).filter((name) => name.endsWith('.json'))
-  if (oldBytes === undefined && names.length >= units) throw tooManyUnits()
-  const used = names.reduce(
-    (sum, name) => sum + (statSync(join(folder, name), { throwIfNoEntry: false })?.size ?? 0),
-    0,
-  )
-  if (used - (oldBytes ?? 0) + newBytes > pluginBytes) {
+  const others = readdirSync(folder)
+    .map((name) => join(folder, name))
+    .filter((other) => other.endsWith('.json') && other !== file)
+  if (oldBytes === 0 && others.length >= units) throw tooManyUnits()
+  const used = others
+    .flatMap((other) => [other, journalOf(other)])
+    .reduce((sum, path) => sum + (statSync(path, { throwIfNoEntry: false })?.size ?? 0), 0)
+  if (used + newBytes > pluginBytes) {
     throw tooLarge(`${folder} would hold more`, pluginBytes, 'Delete some records first.')
   }
 }

@@ -1,8 +1,8 @@
 import { spawn } from 'node:child_process'
 import { once } from 'node:events'
-import { readdirSync, readFileSync, statSync, truncateSync } from 'node:fs'
+import { existsSync, readdirSync, readFileSync, statSync, truncateSync } from 'node:fs'
 import { join } from 'node:path'
-import { expect, onTestFinished, test } from 'vitest'
+import { describe, expect, onTestFinished, test } from 'vitest'
 import { eventually, scratchHome } from './fixtures/mounts.ts'
 
 const file = 'storage/plugin/notes/notes.json'
@@ -244,4 +244,45 @@ test("the hub's json backend holds the same data, and what is registered stays w
   expect(() => other.form('queue')).toThrow('no form')
   off()
   expect(() => storage.backend.get('memory')).toThrow('Use json')
+})
+
+describe('a large domain', () => {
+  const journal = file.replace('.json', '.journal')
+  const large = fixture.replace('café', 'x'.repeat(100_000))
+
+  test('takes a write as one line, which other runs see, and is one file again once it is closed', async () => {
+    const { mount, write, read, home } = scratchHome()
+    write(file, large)
+    const [one, other] = [await open(mount()), await open(mount())]
+    await one.rows.put('a', { count: 1 })
+    await other.rows.update('a', increase)
+    await one.rows.delete('a/b "c"')
+    expect([read(file) === large, read(journal).split('\n').length]).toEqual([true, 4])
+    expect(statSync(join(home, journal)).mode & 0o777).toBe(0o600)
+    await eventually(() => expect([...other.rows.keys()]).toEqual(['first', 'a']))
+
+    await one.stop()
+    expect([existsSync(join(home, journal)), JSON.parse(read(file)).tables.rows.a]).toEqual([false, { count: 2 }])
+    expect(await other.rows.update('a', increase)).toEqual({ count: 3 })
+  })
+
+  test('folds its journal in before that outgrows the file', async () => {
+    const { mount, write, read } = scratchHome()
+    write(file, large)
+    const { rows } = await open(mount())
+    for (let count = 0; count < 5; count++) await rows.put('a', { count, text: 'y'.repeat(30_000) })
+    expect([JSON.parse(read(file)).tables.rows.a.count, JSON.parse(read(journal)).value.count]).toEqual([3, 4])
+  })
+
+  test('drops a torn last line of its journal, and refuses a damaged one', async () => {
+    const { mount, write, read } = scratchHome()
+    const line = '{"table":"rows","key":"a","value":{"count":1}}\n'
+    write(file, large)
+    write(journal, `\0${line}`)
+    await expect(open(mount())).rejects.toMatchObject({ message: expect.stringContaining(journal) })
+    write(journal, line + line.slice(0, 20))
+    const { rows } = await open(mount())
+    await rows.update('a', increase)
+    expect(read(journal)).toBe(line + line.replace('1', '2'))
+  })
 })

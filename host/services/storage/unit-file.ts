@@ -1,12 +1,15 @@
 // The JSON backend's format. A file that is not understood is never written over.
-import { createHash } from 'node:crypto'
-import { readFileSync, statSync } from 'node:fs'
-import type { UnitContent, UnitId } from '../../../sdk/contracts/storage.ts'
+import { setImmediate as nextTurn } from 'node:timers/promises'
+import type { RecordWrite, UnitContent, UnitId } from '../../../sdk/contracts/storage.ts'
 import { HarnessError } from '../../../sdk/errors.ts'
 import { isRecord } from '../../../sdk/json.ts'
-import { fileError } from '../../files/private-file.ts'
 
 const format = 1
+const sliceCharacters = 128 * 1024
+const json = JSON.stringify
+
+/** The global is the one record, '', of the table ''. */
+export type Tables = Map<string, Map<string, unknown>>
 
 export const storageLimits = {
   recordBytes: 2 ** 20,
@@ -18,23 +21,6 @@ export const storageLimits = {
 
 export function tooLarge(what: string, limit: number, remedy: string): HarnessError {
   return new HarnessError(`${what} than the limit of ${limit / 2 ** 20} MiB. ${remedy}`, 'too-large')
-}
-
-export function readUnitFile(file: string): Buffer | undefined {
-  let stats
-  try {
-    stats = statSync(file, { throwIfNoEntry: false })
-    if (stats?.isFile() && stats.size <= storageLimits.unitBytes) return readFileSync(file)
-  } catch (cause) {
-    throw fileError(file, 'read', cause)
-  }
-  if (!stats) return undefined
-  if (!stats.isFile()) throw damaged(file, 'it is not a regular file')
-  throw tooLarge(`${file} is larger`, storageLimits.unitBytes, 'Remove some of its records.')
-}
-
-export function revisionOf(content: Buffer | string | undefined): string {
-  return content === undefined ? 'absent' : createHash('sha256').update(content).digest('base64')
 }
 
 export function parseUnit(bytes: Buffer | undefined, file: string, { name, version }: UnitId): UnitContent {
@@ -64,15 +50,46 @@ export function parseUnit(bytes: Buffer | undefined, file: string, { name, versi
   return { tables: tables as UnitContent['tables'], global }
 }
 
-/** One record a line: easy to read and to compare, and hardly larger than the data. */
-export function formatUnit({ name, version }: UnitId, { tables, global }: UnitContent): string {
-  const json = JSON.stringify
-  const block = <T>(items: Record<string, T>, indent: string, show: (item: T) => string): string =>
-    `{${Object.entries(items).map(([key, item]) => `\n${indent}  ${json(key)}: ${show(item)}`)}\n${indent}}`
-  const body = block(tables, '  ', (records) => block(records, '    ', json))
-  return `${block({ format: json(format), unit: json({ name, version }), global: json(global), tables: body }, '', String)}\n`
+/** Whole lines of a journal. */
+export function parseJournal(bytes: Buffer, file: string): RecordWrite[] {
+  try {
+    const lines = new TextDecoder('utf-8', { fatal: true }).decode(bytes).split('\n').slice(0, -1)
+    const writes = lines.map((line) => JSON.parse(line) as RecordWrite)
+    if (writes.every(({ table, key }) => typeof table === 'string' && typeof key === 'string')) return writes
+  } catch {
+    // Reported below.
+  }
+  throw new HarnessError(`${file} is damaged. Repair it, or move it away and lose its writes.`, 'malformed-medium')
 }
 
-function damaged(file: string, why: string): HarnessError {
+export function formatJournalLine({ table, key, value }: RecordWrite): string {
+  return `${json({ table, key, value })}\n`
+}
+
+export function formatRecord(key: string, value: unknown): string {
+  return `\n      ${json(key)}: ${json(value)}`
+}
+
+/** One record a line: easy to read and to compare. It pauses often, so a large unit holds up nothing else. */
+export async function formatUnit({ name, version }: UnitId, tables: Tables): Promise<string> {
+  let pauseAt = sliceCharacters
+  const global = json(tables.get('')?.get('') ?? null)
+  let text = `{\n  "format": ${format},\n  "unit": ${json({ name, version })},\n  "global": ${global},\n  "tables": {`
+  for (const [index, [table, records]] of [...tables].filter(([table]) => table !== '').entries()) {
+    text += `${index > 0 ? ',' : ''}\n    ${json(table)}: {`
+    let separator = ''
+    for (const [key, value] of records) {
+      text += separator + formatRecord(key, value)
+      separator = ','
+      if (text.length < pauseAt) continue
+      pauseAt = text.length + sliceCharacters
+      await nextTurn()
+    }
+    text += '\n    }'
+  }
+  return `${text}\n  }\n}\n`
+}
+
+export function damaged(file: string, why: string): HarnessError {
   return new HarnessError(`${file} is damaged: ${why}. Repair it, or move it away to start empty.`, 'malformed-medium')
 }
