@@ -1,0 +1,4 @@
+cell: worker
+permissions: [conversation:read]
+secrets: ['OTEL_*']
+aliases: ['@deepseek-ai/dsh-session-telemetry-otel']
