@@ -1,6 +1,6 @@
 import { createUserMessage, messageTokens } from '../../sdk/index.ts'
 import type { Context, HistoryEdit, Message, Route, Session } from '../../sdk/index.ts'
-import { changes, isFromUser, plan } from './plan.ts'
+import { changes, isFromUser, plan, standingContexts } from './plan.ts'
 import { summarise } from './summarise.ts'
 
 const preface =
@@ -53,8 +53,9 @@ export async function compact(ctx: Context, job: Job): Promise<Outcome> {
   const request = history.findLast(isFromUser)
   // The task in hand stays in the user's own words.
   const task = old.filter((message) => message === request && messageTokens([message]) <= Math.max(target / 4, 100))
+  const kept = [...standingContexts(history, cut), ...task]
   const needed = job.thorough || messageTokens(pruned) > target
-  if (needed && messageTokens(old) - messageTokens(task) >= smallestSpan) {
+  if (needed && messageTokens(old) - messageTokens(kept) >= smallestSpan) {
     const tokens = Math.min(largestSummary, Math.max(target / 2, smallestSpan))
     const notes = await summarise(ctx, old, {
       route: job.route,
@@ -64,7 +65,7 @@ export async function compact(ctx: Context, job: Job): Promise<Outcome> {
       tokens,
     })
     const source = { kind: 'plugin', plugin: 'compaction', form: 'summary' } as const
-    const head = [...task, createUserMessage({ content: [{ type: 'text', text: preface + notes }], source })]
+    const head = [...kept, createUserMessage({ content: [{ type: 'text', text: preface + notes }], source })]
     const edits: HistoryEdit[] = [{ start: 0, end: cut, messages: head }, ...changes(history, pruned, cut)]
     const messages = [...head, ...pruned.slice(cut)]
     if (messageTokens(messages) < messageTokens(pruned)) result = { reason: 'summary', messages, edits }

@@ -14,10 +14,7 @@ const configurationFaults = ['LLM_NOT_CONFIGURED', 'AUTH']
 export function apply(ctx: Context): void {
   // Not awaited: the task arrives only after every plugin has started, this one included.
   void doTask(ctx)
-    .catch(({ name, code, message }): Exit => [
-      name === 'UserError' || configurationFaults.includes(code) ? 2 : 1,
-      message,
-    ])
+    .catch(({ exitCode, code, message }): Exit => [exitCode ?? (configurationFaults.includes(code) ? 2 : 1), message])
     .then((exit) => ctx.commandLine.exit(...exit))
 }
 

@@ -8,6 +8,9 @@ const maxLineCharacters = 200
 /** The arguments that say most about a call, in order of preference. */
 const tellingArguments = ['command', 'pattern', 'file_path', 'path']
 
+/** A wait for a retry is announced again when this much of it is left. */
+const countdownSeconds = [240, 180, 120, 60, 30, 20, 10, 5, 3, 2, 1]
+
 export class Report {
   /** Too many, or too large, to send to this cell for nothing. */
   static readonly ignored = ['assistant/chunk', 'request/header', 'request/sent', 'step/start', 'step/end']
@@ -18,6 +21,7 @@ export class Report {
   #lines = ''
   #answer = ''
   #steps = 0
+  #countdown: ReturnType<typeof setTimeout>[] = []
   readonly #tokens = { input: 0, cached: 0, output: 0 }
 
   constructor(commandLine: Context['commandLine'], isJson: boolean) {
@@ -28,15 +32,13 @@ export class Report {
   add(event: SessionEvent): void {
     const { type, data } = event
     if (this.#isJson) this.#printSoon(`${JSON.stringify(event)}\n`)
+    if (type === 'turn/end') for (const timer of this.#countdown) clearTimeout(timer)
     if (type === 'turn/end') this.ending = (data as TurnEnd).reason
     else if (type === 'assistant/message') this.#addReply(data as AssistantMessage)
     else if (type === 'tool/call') this.#progress(`> ${describeCall(data as { name: string; arguments: string })}`)
     else if (type === 'tool/result') this.#addResult((data as { message: Message }).message)
     else if (type === 'history/replace') this.#progress('Compacted the conversation.')
-    else if (type === 'llm/retry') {
-      const { failure, delayMs, attempt } = data as LlmRetry
-      this.#progress(`Retry ${attempt} in ${(delayMs / 1000).toFixed(1)} s: ${failure.message}`)
-    }
+    else if (type === 'llm/retry') this.#countDown(data as LlmRetry)
   }
 
   end(sessionId: string, commandText: string | undefined): void {
@@ -47,6 +49,13 @@ export class Report {
     const { input, cached, output } = this.#tokens
     const tokens = `${input + cached} tokens in (${cached} from cache), ${output} out`
     this.#progress(`Session ${sessionId.slice(0, 8)}: ${counted(this.#steps, 'step')}, ${tokens}.`)
+  }
+
+  #countDown({ failure, delayMs, attempt }: LlmRetry): void {
+    this.#progress(`Retry ${attempt} in ${(delayMs / 1000).toFixed(1)} s: ${failure.message}`)
+    this.#countdown = countdownSeconds
+      .filter((left) => delayMs - left * 1000 >= 500)
+      .map((left) => setTimeout(() => this.#progress(`Retry ${attempt} in ${left} s`), delayMs - left * 1000))
   }
 
   #addReply({ message: { content }, usage }: AssistantMessage): void {

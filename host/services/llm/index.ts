@@ -58,6 +58,12 @@ export class Llm extends Service {
     return this.providers.route(spec, scopeOf(this.ctx))
   }
 
+  /** For the supervisor only. Without `spec`, a session goes on with the model that it last used. */
+  routeOf(session: Session, spec?: string): Promise<Route> {
+    const last = (session.last('request/header')?.data as RequestHeader | undefined)?.route
+    return last && spec === undefined ? this.providers.resume(last, session) : this.providers.route(spec, session)
+  }
+
   listProviders(): Contract.ProviderInfo[] {
     return this.providers.list(scopeOf(this.ctx)).map(({ info }) => info)
   }

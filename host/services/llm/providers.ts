@@ -75,6 +75,14 @@ export class Providers {
     throw new LlmError(`There is no model provider "${name}". The providers are: ${known}.`, 'NO_ADAPTER')
   }
 
+  /** A session's earlier route. If its provider has gone, no other is given the conversation unasked. */
+  async resume({ provider, model }: Route, session: Scope): Promise<Route> {
+    if (this.list(session).some(({ info }) => info.id === provider)) return this.route(`${provider}/${model}`, session)
+    throw notConfigured(
+      `The session's model was ${provider}/${model}, and there is no provider "${provider}" now. Set it up as before, or pass --model.`,
+    )
+  }
+
   async route(spec: string | undefined, session: Scope | undefined): Promise<Route> {
     const providers = this.list(session)
     const [first, ...rest] = spec?.split('/') ?? []
@@ -90,7 +98,12 @@ export class Providers {
       spec ? (modelPrefixes?.some((prefix) => spec.startsWith(prefix)) ?? true) : defaultModel !== undefined
     // A provider that is set up wrongly is an error: passing over it could send a local model's work to a hosted one.
     const inUse = statuses.filter(({ unused }) => !unused)
-    const chosen = inUse.find(fits) ?? (spec ? statuses.find(fits) : undefined) ?? inUse[0]
+    const fitting = inUse.find(fits) ?? (spec ? statuses.find(fits) : undefined)
+    if (!fitting && rest.length > 0 && inUse.length > 0) {
+      const remedy = `Write PROVIDER/MODEL with one of: ${providers.map(({ info }) => info.id).join(', ')}.`
+      throw notConfigured(`There is no model provider "${first}", and none offers the model "${spec}". ${remedy}`)
+    }
+    const chosen = fitting ?? inUse[0]
     if (chosen) return routeTo(chosen.id, chosen, spec)
     throw notConfigured(
       'No model is set up. Set DEEPSEEK_API_KEY or OPENAI_API_KEY; for a local server, set OPENAI_BASE_URL and pass --model NAME.',
