@@ -93,6 +93,8 @@ function sessionToResume(
 /** `source` is a session's log, or the id of a stored session. */
 function replayRow(home: string, source: string): NonNullable<HarnessOptions['rows']>[number] {
   const file = existsSync(source) || /[./]/.test(source) ? source : logFile(home, readHeader(home, source).id)
+  if (!existsSync(file))
+    throw new UserError(oneLine(`There is no file ${file}. Give replay: a session's log or its id.`))
   return {
     id: 'llm-replay',
     name: 'cordon:llm-replay',

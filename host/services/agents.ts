@@ -1,12 +1,16 @@
 import { Service, type Context } from '../../kernel/index.ts'
 import type { AgentFactory, AgentOptions, CreateAgent } from '../../sdk/contracts/agents.ts'
 import type { Off } from '../../sdk/contracts/define.ts'
-import type { RequestHeader } from '../../sdk/contracts/llm.ts'
 import type { Core } from '../core.ts'
 import { UserError } from '../errors.ts'
+<<<<<<< Updated upstream
 import { about, callerOf, covers, scopeOf, sees, withScope, type Scope } from './caller.ts'
 import { parents } from './lineage.ts'
+=======
+import { about, callerOf, covers, scopeOf, sees, type Scope } from './caller.ts'
+>>>>>>> Stashed changes
 import { LiveAgent } from './live-agent.ts'
+import type { Llm } from './llm/index.ts'
 import type { LiveSession, Sessions } from './sessions/index.ts'
 
 export interface AgentsConfig {
@@ -90,7 +94,7 @@ export class Agents extends Service {
     let options: AgentOptions
     try {
       unmount = await this.config.mountPreset(session)
-      const route = early ?? (await withScope(ctx, session).llm.route(request.model ?? lastModelOf(session)))
+      const route = early ?? (await (ctx.llm as unknown as Llm).routeOf(session, request.model))
       options = { ...route, maxSteps: request.maxSteps }
       await this.factoryOf(session)
       if (parent && !this.agents.has(parent.id)) throw new UserError(`Session ${parent.id} has ended.`)
@@ -141,9 +145,4 @@ export class Agents extends Service {
     if (factory) return factory
     throw new UserError('The session has no agent loop. Its preset needs a running row named cordon:agent-loop.')
   }
-}
-
-function lastModelOf(session: LiveSession): string | undefined {
-  const route = (session.last('request/header')?.data as RequestHeader | undefined)?.route
-  return route && `${route.provider}/${route.model}`
 }

@@ -122,6 +122,8 @@ export class LiveAgent implements Exposed<AgentView> {
         await session.flush()
       } catch (error) {
         this.#fail(error, signal)
+        // A request or a tool that the loop began would otherwise go on with nobody to hear of it.
+        this.#turn.abort(new HarnessError('The turn has failed', 'ABORTED'))
       }
     }
     this.#running = this.#turn = undefined

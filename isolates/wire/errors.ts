@@ -5,12 +5,14 @@ export interface ErrorData {
   name: string
   message: string
   code?: string
+  /** Of a failure that the user can act on. */
+  exitCode?: number
 }
 
 const maxMessage = 64 * 1024
 
 export function errorData(error: unknown): ErrorData {
-  const { name, message, code } = Object(error)
+  const { name, message, code, exitCode } = Object(error)
   return {
     name: typeof name === 'string' ? name.slice(0, 100) : 'Error',
     message: (typeof message === 'string' ? message : typeof error === 'object' ? 'no message' : String(error)).slice(
@@ -18,12 +20,13 @@ export function errorData(error: unknown): ErrorData {
       maxMessage,
     ),
     code: typeof code === 'string' ? code.slice(0, 100) : undefined,
+    exitCode: name === 'UserError' && [1, 2, 3, 4].includes(exitCode) ? exitCode : undefined,
   }
 }
 
 export function toError(data: unknown): Error {
-  const { name, message, code } = errorData(data)
-  return Object.assign(new Error(message), { name }, code !== undefined && { code })
+  const { name, message, code, exitCode } = errorData(data)
+  return Object.assign(new Error(message), { name }, code !== undefined && { code }, exitCode && { exitCode })
 }
 
 export function wireError(

@@ -17,6 +17,7 @@ import { storage } from './storage.ts'
 import { subagentEvents, subagents } from './subagents.ts'
 import { subprocess } from './subprocess.ts'
 import { systemPrompt, systemPromptEvents } from './system-prompt.ts'
+import { telemetryEvents } from './telemetry.ts'
 import { toolEvents, tools } from './tools.ts'
 import { userFiles } from './user-files.ts'
 import { userQuestions } from './user-questions.ts'
@@ -64,6 +65,7 @@ export const eventContracts: Record<string, EventContract> = {
   ...skillEvents,
   ...subagentEvents,
   ...systemPromptEvents,
+  ...telemetryEvents,
   ...toolEvents,
   ...webEvents,
 }
