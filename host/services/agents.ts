@@ -3,12 +3,8 @@ import type { AgentFactory, AgentOptions, CreateAgent } from '../../sdk/contract
 import type { Off } from '../../sdk/contracts/define.ts'
 import type { Core } from '../core.ts'
 import { UserError } from '../errors.ts'
-<<<<<<< Updated upstream
 import { about, callerOf, covers, scopeOf, sees, withScope, type Scope } from './caller.ts'
 import { parents } from './lineage.ts'
-=======
-import { about, callerOf, covers, scopeOf, sees, type Scope } from './caller.ts'
->>>>>>> Stashed changes
 import { LiveAgent } from './live-agent.ts'
 import type { Llm } from './llm/index.ts'
 import type { LiveSession, Sessions } from './sessions/index.ts'
