@@ -4,17 +4,11 @@ import type { AnyFunction } from '../../isolates/wire/codec.ts'
 import type { ListenOptions } from '../../isolates/wire/control.ts'
 import { noSuchMethod, type Served } from '../../isolates/wire/peer.ts'
 import { own } from '../../isolates/wire/signatures.ts'
-import type { Context, DispatchMode } from '../../kernel/index.ts'
-import type { Off } from '../../sdk/contracts/define.ts'
+import type { Context } from '../../kernel/index.ts'
 import type { Permission } from '../../sdk/contracts/permissions.ts'
 import { about, scopeOf, type Scope } from '../services/caller.ts'
 import type { Cell } from './cell.ts'
 import { confineListener } from './listeners.ts'
-
-/** The `this` of a plugin's own event, which tells its listeners whether their last argument is `next`. */
-interface CustomDispatch {
-  mode: DispatchMode
-}
 
 export class MountEvents {
   readonly #cell: Cell
@@ -52,42 +46,6 @@ export class MountEvents {
         return { value: await ctx.events.waterfall(self, name, ...args) }
       },
     }
-  }
-
-  listenToCustom(
-    ctx: Context,
-    name: string,
-    callback: (args: unknown[], next?: AnyFunction) => unknown,
-    options: ListenOptions,
-  ): Off {
-    this.#demandCustom(ctx, name)
-    function listener(this: CustomDispatch | null, ...args: unknown[]): unknown {
-      const next = this?.mode === 'waterfall' ? (args.pop() as AnyFunction) : undefined
-      return callback(args, next)
-    }
-    return ctx.events.on(name, listener, { prepend: options.prepend })
-  }
-
-  isHeardElsewhere(ctx: Context, name: string): boolean {
-    this.#demandCustom(ctx, name)
-    return ctx.events.listeners(name, about(scopeOf(ctx))).some((hook) => hook.ctx.fiber !== ctx.fiber)
-  }
-
-  async dispatchCustom(
-    ctx: Context,
-    mode: DispatchMode,
-    name: string,
-    args: unknown[],
-    next?: () => unknown,
-  ): Promise<unknown> {
-    this.#demandCustom(ctx, name)
-    const self = { ...about(scopeOf(ctx)), mode } satisfies CustomDispatch
-    return ctx.events[mode](self, name, ...args, ...(mode === 'waterfall' ? [async () => next?.()] : []))
-  }
-
-  #demandCustom(ctx: Context, name: string): void {
-    if (name.startsWith('internal/') || own(catalogue.events, name)) throw noSuchMethod(name)
-    this.#demand(ctx, name, 'services:own')
   }
 
   #demand(ctx: Context, name: string, permission: Permission): void {

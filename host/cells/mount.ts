@@ -11,6 +11,7 @@ import type { Authority } from '../authority.ts'
 import { ConfigKeyError } from '../loader/index.ts'
 import { origins, scopeOf, withCaller, withScope, type Scope } from '../services/caller.ts'
 import type { Cell } from './cell.ts'
+import { customEvents } from './custom-events.ts'
 import { MountEvents } from './events.ts'
 import { ImportedServices } from './imported-services.ts'
 import { HeldObjects } from './objects.ts'
@@ -38,8 +39,8 @@ export class Mount {
     this.#objects = new HeldObjects(ctx, (id) => this.#guest.revoke(id))
     this.#channel = cell.open({ objects: this.#objects, serve: (...address) => this.#serve(...address) })
     this.#guest = this.#channel.peer.remote<Control['mount']>('mount', catalogue.control.mount)
-    this.#imported = new ImportedServices(ctx, authority, this.#guest)
     this.#provided = new ProvidedServices(ctx, cell, this.#channel.peer, provides)
+    this.#imported = new ImportedServices(ctx, cell, this.#guest, this.#provided)
     this.#events = new MountEvents(cell)
   }
 
@@ -55,6 +56,7 @@ export class Mount {
     await this.#within('disposeDeadlineMs', 'stop', this.#guest.stop()).catch(() => {})
     this.#channel.close()
     this.#objects.clear()
+    this.#imported.close()
   }
 
   inspect(): Promise<FiberReport[]> {
@@ -125,9 +127,8 @@ export class Mount {
       provide: (name, methods) => this.#provided.provide(name, methods),
       withdraw: (name) => this.#provided.withdraw(name),
       fail: (message) => void ctx.fiber.fail(new Error(message)),
-      listen: (name, listener, options) => this.#events.listenToCustom(ctx, name, listener, options),
-      isHeardElsewhere: (name) => this.#events.isHeardElsewhere(ctx, name),
-      dispatch: (mode, name, args, next) => this.#events.dispatchCustom(ctx, mode, name, args, next),
+      release: (name, fiber) => this.#imported.release(name, fiber),
+      ...customEvents(ctx, this.#authority),
     }
   }
 }

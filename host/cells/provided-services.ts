@@ -12,7 +12,9 @@ export const customService = Symbol('custom service')
 export interface CustomService {
   [customService]: {
     methods: string[]
-    call(method: string, args: unknown[], intercepts: unknown[]): unknown
+    call(method: string, args: unknown[], intercepts: unknown[], caller: number): unknown
+    /** Undoes what the caller's calls have registered. */
+    release(caller: number): void
   }
 }
 
@@ -24,18 +26,31 @@ export function isServiceName(name: string): boolean {
   return /^[A-Za-z@][\w.:/-]*$/.test(name) && !takenNames.includes(name) && !(name in Context.prototype)
 }
 
+export function checkRealm(ctx: Context, name: string): void {
+  if (!scopeOf(ctx) || ctx[Context.isolate][name]) return
+  throw new Error(
+    `A preset's service would reach other sessions. Put its row in a group with isolate: { ${name}: true }.`,
+  )
+}
+
 export class ProvidedServices {
   readonly #ctx: Context
   readonly #cell: Cell
   readonly #peer: Peer
   readonly #declared: readonly string[]
   readonly #provided = new Map<string, Disposer>()
+  #draining = 0
 
   constructor(ctx: Context, cell: Cell, peer: Peer, declared: readonly string[]) {
     this.#ctx = ctx
     this.#cell = cell
     this.#peer = peer
     this.#declared = declared
+  }
+
+  /** Whether the cell is waiting for the consumers of a service that it has withdrawn. */
+  get isDraining(): boolean {
+    return this.#draining > 0
   }
 
   provide(name: string, methods: string[]): void {
@@ -50,18 +65,15 @@ export class ProvidedServices {
       const refusal = authority.refuse({ kind: 'permission', permission: 'services:own' }, scopeOf(ctx)?.id)
       return this.#cell.log('warn', `The service ${name} stays private: ${refusal.message}`)
     }
-    if (scopeOf(ctx) && !ctx[Context.isolate][name]) {
-      throw new Error(
-        `A preset's service would reach other sessions. Put its row in a group with isolate: { ${name}: true }.`,
-      )
-    }
+    checkRealm(ctx, name)
     this.#provided.set(name, ctx.provide(name, contract ? this.#contracted(name) : this.#custom(name, methods)))
   }
 
   async withdraw(name: string): Promise<void> {
     const dispose = this.#provided.get(name)
     this.#provided.delete(name)
-    await dispose?.()
+    this.#draining++
+    await Promise.resolve(dispose?.()).finally(() => this.#draining--)
   }
 
   #contracted(name: string): object {
@@ -72,9 +84,11 @@ export class ProvidedServices {
   }
 
   #custom(to: string, methods: string[]): CustomService {
-    const call: CustomService[typeof customService]['call'] = (method, args, intercepts) =>
-      this.#peer.call({ to, method }, catalogue.control.custom.call, [args, intercepts])
-    const direct = methods.map((method) => [method, (...args: unknown[]) => call(method, args, [])])
-    return { ...Object.fromEntries(direct), [customService]: { methods, call } }
+    const call: CustomService[typeof customService]['call'] = (method, ...rest) =>
+      this.#peer.call({ to, method }, catalogue.control.custom.call, rest)
+    const release = (caller: number): void =>
+      void this.#peer.call({ to: 'mount', method: 'release' }, catalogue.control.mount.release, [to, caller])
+    const direct = methods.map((method) => [method, (...args: unknown[]) => call(method, args, [], 0)])
+    return { ...Object.fromEntries(direct), [customService]: { methods, call, release } }
   }
 }

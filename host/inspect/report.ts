@@ -1,5 +1,6 @@
 // What is mounted, as plain data. It holds no config and no secret, but its text comes from plugins and is untrusted.
 import type { FiberReport } from '../../isolates/wire/control.ts'
+import { own } from '../../isolates/wire/signatures.ts'
 import { fiberStateNames, type Fiber } from '../../kernel/index.ts'
 import type { Cell } from '../cells/cell.ts'
 import type { Runner } from '../cells/runner.ts'
@@ -132,7 +133,7 @@ class Survey {
       return { ...view, children: await Promise.all(visible.map((child) => this.ofFiber(child, childKind))) }
     }
     try {
-      const [root] = nest(await within(answerMs, 'describe itself', mount.inspect()))
+      const [root] = nest(await within(answerMs, 'describe itself', mount.inspect()), view.bindings)
       // A registration with a service, such as `tools.register()`, has a better label on this side.
       const isShown = (label: string): boolean => view.effects.includes(label) || /^(?!ctx\.)\w+\.\w+\(\)$/.test(label)
       const inner = root?.effects.filter((label) => !isShown(label)) ?? []
@@ -196,11 +197,22 @@ function shown(labels: string[]): string[] {
 
 const maxInnerDepth = 32
 
-function nest(reports: FiberReport[]): FiberView[] {
+/** `outside` are the providers that the supervisor has given the cell. */
+function nest(reports: FiberReport[], outside: FiberView['bindings']): FiberView[] {
   const top: FiberView[] = []
   const levels = [top]
-  for (const { depth, name, state, missing, effects } of reports) {
-    const view = { ...emptyView('inner', name, state, missing), effects: shown(effects) }
+  for (const { depth, name, state, error, missing, bindings, provides, effects } of reports) {
+    const providers = Object.entries(bindings).map(([service, id]) => [
+      service,
+      id ? { id } : (own(outside, service) ?? { id: 'refused' }),
+    ])
+    const view = {
+      ...emptyView('inner', name, state, missing),
+      error,
+      provides,
+      bindings: Object.fromEntries(providers),
+      effects: shown(effects),
+    }
     levels.length = Math.min(depth, levels.length - 1, maxInnerDepth) + 1
     levels.at(-1)!.push(view)
     levels.push(view.children)

@@ -16,6 +16,8 @@ export interface Manifest {
   secrets?: string[]
   /** The variables that a worker is given. */
   environment?: string[]
+  /** The keys of its config, where it has no `Config` schema. An `apply` that takes no config has none. */
+  configKeys?: string[]
   /** DSH's names for it. */
   aliases?: string[]
 }

@@ -1,15 +1,19 @@
 // The plugin that the supervisor's kernel mounts in place of one that runs in a cell.
+import { unknownKey } from '../../isolates/guest/describe.ts'
 import type { Description } from '../../isolates/wire/control.ts'
 import { FiberState, type Context, type Fiber, type Plugin } from '../../kernel/index.ts'
 import type { Death } from '../cells/cell.ts'
 import type { CellKeeper } from '../cells/keeper.ts'
 import { Mount } from '../cells/mount.ts'
+import { ConfigKeyError } from '../loader/index.ts'
 
 export interface CellPluginOptions {
   keeper: CellKeeper
   description: Description
   /** The reserved services that it may provide. */
   provides?: readonly string[]
+  /** The keys that a built-in's config may have. Anyone else's schema is code, so its cell does the checking. */
+  Config?: object
   baseUrl?: string
   /** Told of each mounting's fiber as it loads. */
   onLoad?(fiber: Fiber): void
@@ -23,11 +27,17 @@ export function mountOf(fiber: Fiber): Mount | undefined {
   return mounts.get(fiber)
 }
 
+export function checkKeys(plugin: { Config?: object }, config: unknown): void {
+  const [key, ...known] = unknownKey(plugin, config) ?? []
+  if (key !== undefined) throw new ConfigKeyError(key, known)
+}
+
 export function cellPlugin(options: CellPluginOptions): Plugin<unknown> {
   const { keeper, description, provides = [], baseUrl } = options
   async function apply(ctx: Context, config: unknown): Promise<void> {
     const { fiber } = ctx
     options.onLoad?.(fiber)
+    checkKeys(options, config)
     const cell = await keeper.running()
     if (fiber.uid === null) return
     const mount = new Mount(ctx, cell, provides)

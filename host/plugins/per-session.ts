@@ -1,17 +1,16 @@
 // A provider that works inside a session's sandbox. The service is on offer at once, for every session; the provider
 // behind it starts for each session while its first model request is in flight.
-import { unknownKey } from '../../isolates/guest/describe.ts'
 import { catalogue } from '../../isolates/wire/catalogue.ts'
 import type { AnyFunction } from '../../isolates/wire/codec.ts'
 import { FiberState, Service, type Context, type Fiber, type Plugin } from '../../kernel/index.ts'
 import { HarnessError } from '../../sdk/errors.ts'
 import type { CellKeeper } from '../cells/keeper.ts'
+import { checkRealm } from '../cells/provided-services.ts'
 import { UserError } from '../errors.ts'
-import { ConfigKeyError } from '../loader/index.ts'
 import { covers, scopeOf, withScope, type Scope } from '../services/caller.ts'
 import { parents, rootOf } from '../services/lineage.ts'
 import type { Builtin } from './builtins.ts'
-import { cellPlugin } from './cell-plugin.ts'
+import { cellPlugin, checkKeys } from './cell-plugin.ts'
 
 declare module '../../kernel/index.ts' {
   interface Events {
@@ -30,8 +29,8 @@ export function perSessionPlugin(builtin: Builtin, keeperFor: (session: Scope) =
   const { name, description, provides = [] } = builtin
 
   function apply(ctx: Context, config: unknown): void {
-    const unknown = unknownKey(builtin, config)
-    if (unknown) throw new ConfigKeyError(unknown[0]!, unknown.slice(1))
+    checkKeys(builtin, config)
+    for (const service of provides) checkRealm(ctx, service)
     const started = new Map<Scope, { fiber: Fiber; keeper: CellKeeper }>()
     const ended = new WeakSet<Scope>()
 

@@ -64,7 +64,7 @@ export class Resolver {
     // Without a built-in, a run could only hang or mislead.
     const onQuarantine = (error: Error): void =>
       this.#ctx.emit('internal/fatal', error, perSession ? session : undefined)
-    const plugin = cellPlugin({ keeper, description, provides, onQuarantine })
+    const plugin = cellPlugin({ keeper, description, provides, onQuarantine, Config: builtin.Config })
     return { ...common, plugin, release: perSession ? this.#hold(keeper) : () => {} }
   }
 

@@ -10,7 +10,8 @@ import { own } from '../wire/signatures.ts'
 
 export class ExportedServices {
   readonly #standIns = new Map<string, Fiber>()
-  readonly #serving = new Map<string, Context>()
+  /** A caller is a fiber that owns whatever the service registers for one fiber in another cell. */
+  readonly #serving = new Map<string, { ctx: Context; callers: Map<number, Fiber> }>()
 
   constructor(root: Context, host: Api<Control['mountHost']>) {
     root.on('internal/service', (name) => {
@@ -20,10 +21,12 @@ export class ExportedServices {
         // The name has since been taken over by a service from outside.
         if (ctx.fiber.bindings.get(name) === root.fiber) return undefined
         host.provide(name, methodsOf(Reflect.get(ctx, name)))
-        this.#serving.set(name, ctx)
+        const callers = new Map<number, Fiber>()
+        this.#serving.set(name, { ctx, callers })
         return async () => {
           await host.withdraw(name)
           this.#serving.delete(name)
+          await Promise.all(Array.from(callers.values(), unload))
         }
       })
       this.#standIns.set(name, standIn)
@@ -34,19 +37,48 @@ export class ExportedServices {
     for (const { error } of this.#standIns.values()) if (error) throw error
   }
 
+  release(name: string, caller: number): void {
+    const callers = this.#serving.get(name)?.callers
+    const fiber = callers?.get(caller)
+    if (!fiber) return
+    // A fiber unloads a microtask later, but the caller's next call may be in this same batch of messages.
+    const { effects, children, provisions } = fiber.lifecycle
+    const waitsForNobody = children.size + provisions.size === 0
+    for (const effect of waitsForNobody ? [...effects].reverse() : []) {
+      Promise.try(() => effect.dispose()).catch((error: unknown) => fiber.ctx.logger.error(error))
+    }
+    void unload(fiber).then(() => callers!.delete(caller))
+  }
+
   serve(name: string, method: string): Served {
-    const ctx = this.#serving.get(name)
-    if (!ctx) throw noSuchMethod(`${name}.${method}`)
+    const serving = this.#serving.get(name)
+    if (!serving) throw noSuchMethod(`${name}.${method}`)
+    const { ctx, callers } = serving
     const contract = own(catalogue.services, name)
     if (contract) return served(contract, Reflect.get(ctx, name), method)
     return {
       signature: catalogue.control.custom.call,
-      run([args, intercepts]) {
-        const caller = (intercepts as unknown[]).reduce<Context>((outer, config) => outer.intercept(name, config), ctx)
-        return (Reflect.get(caller, name) as Record<string, AnyFunction>)[method]!(...(args as unknown[]))
+      run(sent) {
+        const [args, intercepts, id] = sent as [unknown[], unknown[], number]
+        const service: Record<PropertyKey, AnyFunction> = Reflect.get(ctx, name)
+        if (!(Service.tracker in service)) return service[method]!(...args)
+        if (!callers.has(id)) callers.set(id, ctx.root.plugin(remoteCaller))
+        const caller = intercepts.reduce<Context>(
+          (outer, config) => outer.intercept(name, config),
+          callers.get(id)!.ctx,
+        )
+        return caller.reflect.trace(service)[method]!(...args)
       },
     }
   }
+}
+
+const remoteCaller = { name: 'a caller in another cell', apply(): void {} }
+
+/** Unlike `dispose`, it joins a teardown that is under way. */
+function unload(fiber: Fiber): Promise<void> {
+  void fiber.dispose()
+  return fiber.lifecycle.idle()
 }
 
 /** A name that starts with an underscore is private by convention, and stays in its cell. */

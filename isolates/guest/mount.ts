@@ -2,7 +2,7 @@
 import { Context, FiberState, fiberStateNames, type Fiber, type LoggerType, type Plugin } from '../../kernel/index.ts'
 import type { Api } from '../../sdk/contracts/define.ts'
 import { catalogue } from '../wire/catalogue.ts'
-import type { Control, FiberReport, MountSpec } from '../wire/control.ts'
+import type { Control, FiberReport, MountSpec, Offer } from '../wire/control.ts'
 import { errorData } from '../wire/errors.ts'
 import { Peer, served, type PeerOptions } from '../wire/peer.ts'
 import { unknownKey } from './describe.ts'
@@ -35,8 +35,8 @@ export class GuestMount implements Api<Control['mount']> {
     this.#root = new Context({
       outside: {
         demand: (name, how, ctx) => this.#services.demand(name, how, ctx),
-        listen: (name, listener, options, ctx) => this.#events.listen(name, listener, options, ctx),
-        dispatch: (mode, name, args, local, ctx) => this.#events.dispatch(mode, name, args, local, ctx),
+        listen: (...args) => this.#events.listen(...args),
+        dispatch: (...args) => this.#events.dispatch(...args),
       },
     })
     this.#objects = new RemoteObjects(this.#root, (address, signature, args) =>
@@ -50,7 +50,7 @@ export class GuestMount implements Api<Control['mount']> {
     })
     this.#host = this.peer.remote<Control['mountHost']>('mountHost', catalogue.control.mountHost)
     this.#services = new RemoteServices(this.#root, this.peer, this.#host)
-    this.#events = new RemoteEvents(this.peer, this.#host)
+    this.#events = new RemoteEvents(this.peer)
     this.#exported = new ExportedServices(this.#root, this.#host)
   }
 
@@ -69,7 +69,12 @@ export class GuestMount implements Api<Control['mount']> {
         if (!isOwnFailure) this.#owner.log(type, args)
       },
     })
+    // A row may inject more than its plugin does.
+    const stopObserving = root.on('internal/plugin', ({ inject }) =>
+      offers.forEach(({ name }) => (inject[name] ??= null)),
+    )
     const fiber = (this.#fiber = root.registry.plugin(plugin, config))
+    stopObserving()
     await fiber.await()
     await root.registry.settled()
     this.#exported.throwIfRefused()
@@ -86,7 +91,14 @@ export class GuestMount implements Api<Control['mount']> {
     this.#owner.ended()
   }
 
-  offer: Api<Control['mount']>['offer'] = (offer) => this.#services.offer(offer)
+  offer(offer: Offer): Promise<void> {
+    this.#services.offer(offer)
+    return this.#root.registry.settled()
+  }
+
+  release(name: string, caller: number): void {
+    this.#exported.release(name, caller)
+  }
 
   withdraw(name: string): Promise<void> {
     return this.#services.withdraw(name)
@@ -102,7 +114,10 @@ export class GuestMount implements Api<Control['mount']> {
         depth,
         name: fiber.name,
         state: fiberStateNames[fiber.state],
+        error: fiber.error === undefined ? undefined : errorData(fiber.error).message,
         missing: fiber.missing,
+        bindings: Object.fromEntries(Array.from(fiber.bindings, ([name, by]) => [name, by.runtime ? by.name : ''])),
+        provides: fiber.provided,
         effects: fiber.getEffects().map(({ label }) => label),
       },
       ...fiber.children.flatMap((child) => report(child, depth + 1)),

@@ -7,6 +7,7 @@ import type { AnyFunction } from '../wire/codec.ts'
 import type { Control, Offer } from '../wire/control.ts'
 import type { Peer } from '../wire/peer.ts'
 import { own } from '../wire/signatures.ts'
+import { Callers } from './callers.ts'
 import { facades } from './facades/index.ts'
 import { owned, scopeOf } from './objects.ts'
 
@@ -16,6 +17,7 @@ export class RemoteServices {
   readonly #root: Context
   readonly #peer: Peer
   readonly #host: Api<Control['mountHost']>
+  readonly #callers: Callers
   readonly #watched = new Set<string>()
   readonly #denials = new Map<string, Offer>()
   readonly #provided = new Map<string, Disposer>()
@@ -24,6 +26,7 @@ export class RemoteServices {
     this.#root = root
     this.#peer = peer
     this.#host = host
+    this.#callers = new Callers(host)
   }
 
   demand(name: string, how: 'get' | 'inject', ctx: Context): void {
@@ -87,6 +90,7 @@ export class RemoteServices {
         this.#peer.call({ to: name, method, scope }, call, [
           withoutTrailingUndefined(args),
           ctx.reflect.intercepts(name),
+          this.#callers.numberOf(ctx, name),
         ])
     }
     for (const [method, signature] of Object.entries(own(catalogue.services, name) ?? {})) {

@@ -56,13 +56,21 @@ export const FiberReport = Type.Object({
   depth: Count,
   name: Text,
   state: Text,
+  error: Type.Optional(Text),
   missing: Names,
+  /** The provider of each service, or an empty text for one outside the cell. */
+  bindings: Strings,
+  provides: Type.Array(Text),
   effects: Type.Array(Text),
 })
 export type FiberReport = Static<typeof FiberReport>
 
 export const ListenOptions = Type.Object({ prepend: Type.Optional(Type.Boolean()), except: Type.Optional(Names) })
 export type ListenOptions = Static<typeof ListenOptions>
+
+/** With an `id` the cell's own listeners take part, and are given it. `realm` keeps the event in that service's realm. */
+export const CustomDispatch = Type.Object({ id: Type.Optional(Count), realm: Type.Optional(Name) })
+export type CustomDispatch = Static<typeof CustomDispatch>
 
 const Headers = Type.Unsafe<[string, string][]>(Type.Array(Type.Array(Text, { minItems: 2, maxItems: 2 })))
 const FetchRequest = Type.Object({ url: Text, method: Text, headers: Headers, body: Type.Optional(Text) })
@@ -100,9 +108,12 @@ export const control = {
   mount: {
     start: method('async', 'basic', [MountSpec], Type.Object({ unknownKey: Type.Optional(Names) }), patient),
     stop: method('async', 'basic', [], undefined, patient),
-    offer: method('notify', 'basic', [Offer]),
+    /** Answers when the fibers that waited for the service have loaded. */
+    offer: method('async', 'basic', [Offer]),
     /** Answers when the cell's users of the service have finished with it. */
     withdraw: method('async', 'basic', [Name], undefined, patient),
+    /** A caller of one of the cell's services has unloaded. */
+    release: method('notify', 'basic', [Name, Count]),
     revoke: method('notify', 'basic', [Count]),
     inspect: method('async', 'basic', [], Type.Array(FiberReport)),
   },
@@ -111,19 +122,21 @@ export const control = {
     watch: method('sync', 'basic', [Name], Type.Optional(Offer)),
     provide: method('sync', 'basic', [Name, Names]),
     withdraw: method('async', 'basic', [Name], undefined, patient),
+    /** A fiber that has called the service has unloaded. */
+    release: method('notify', 'basic', [Name, Count]),
     fail: method('notify', 'basic', [Text]),
-    listen: method('register', 'basic', [Name, Callback([Values, Next], Answer), ListenOptions]),
-    isHeardElsewhere: method('sync', 'basic', [Name], Type.Boolean()),
+    listen: method('register', 'basic', [Name, Callback([Values, Next, Type.Optional(Count)], Answer), ListenOptions]),
+    isHeardElsewhere: method('sync', 'basic', [Name, CustomDispatch], Type.Boolean()),
     dispatch: method(
       'async',
       'basic',
-      [OneOf('emit', 'parallel', 'serial', 'waterfall'), Name, Values, Next],
+      [OneOf('emit', 'parallel', 'serial', 'waterfall'), Name, Values, Next, CustomDispatch],
       Answer,
       patient,
     ),
   },
-  /** Any method of a service that has no contract: its arguments, then the caller's intercept configs. */
-  custom: { call: method('async', 'basic', [Values, Values], Answer, patient) },
+  /** Any method of a service that has no contract: its arguments, the caller's intercept configs and its number. */
+  custom: { call: method('async', 'basic', [Values, Values, Count], Answer, patient) },
 }
 
 export type Control = typeof control

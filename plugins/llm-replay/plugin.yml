@@ -1,2 +1,3 @@
 cell: isolate
 permissions: [llm:provide]
+configKeys: [replies]
