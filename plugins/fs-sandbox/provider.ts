@@ -18,8 +18,9 @@ const maxSentBytes = 8 * 1024 * 1024
 
 /** Relative paths start at `cwd`. No path is checked here: the sandbox decides what exists and what can be written. */
 export function createProvider(cwd: string): FsProvider {
-  /** The version of each file that the model last saw or wrote. */
+  /** The version of each file that each viewer last saw or wrote. */
   const seen = new Map<string, string>()
+  const sightOf = ({ targetKey }: FsTarget, { viewer = '' }: { viewer?: string }): string => `${viewer}\0${targetKey}`
 
   async function using<T>(
     action: 'read' | 'write',
@@ -46,7 +47,8 @@ export function createProvider(cwd: string): FsProvider {
 
   function change(target: FsTarget, request: FsChange): FsChanged {
     const existing = regularOrAbsent(target)
-    const lastSeen = seen.get(target.targetKey)
+    const sight = sightOf(target, request)
+    const lastSeen = seen.get(sight)
     if (existing && request.kind === 'create') throw alreadyExists(target)
     requireIntent(existing, request.intent, target)
     if (existing && request.ifSeen) {
@@ -59,7 +61,7 @@ export function createProvider(cwd: string): FsProvider {
       const old = existing && readWhole(target, maxSentBytes)
       const bytes = old ? rewrite(old, request.content, target.displayPath) : toUtf8(request.content)
       const version = writeWhole(target, bytes, existing)
-      seen.set(target.targetKey, version)
+      seen.set(sight, version)
       return { target, version, operation: existing ? 'update' : 'create' }
     }
     const before = readTextBytes(target, maxEditBytes)
@@ -68,7 +70,7 @@ export function createProvider(cwd: string): FsProvider {
         ? replaceText(before, request, target.displayPath)
         : insertLines(before, request.afterLine, request.text, target.displayPath)
     const version = writeWhole(target, bytes, existing)
-    if (existing && lastSeen === versionOf(existing)) seen.set(target.targetKey, version)
+    if (existing && lastSeen === versionOf(existing)) seen.set(sight, version)
     return { target, version, operation: 'update', edited }
   }
 
@@ -107,7 +109,7 @@ export function createProvider(cwd: string): FsProvider {
     view: (location, window, signal) =>
       using('read', location, signal, async (target) => {
         const view = await readWindow(target, window, signal)
-        seen.set(target.targetKey, view.version)
+        seen.set(sightOf(target, window), view.version)
         return view
       }),
     change: (location, request, signal) => using('write', location, signal, (target) => change(target, request)),

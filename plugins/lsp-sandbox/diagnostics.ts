@@ -57,8 +57,9 @@ async function awaitPublished(server: Server, file: string, signal?: AbortSignal
     clearTimeout(timer)
     timer = setTimeout(resolve, quietMs, diagnostics)
   }
-  server.published.on('diagnostics', hear)
-  return server.whileRunning(promise, signal).finally(() => server.published.off('diagnostics', hear))
+  // A server that has only just started may yet offer to be asked, and then it publishes nothing.
+  server.news.on('diagnostics', hear).once('pullable', () => resolve(pull(server, file, signal)))
+  return server.whileRunning(promise, signal).finally(() => server.news.removeAllListeners())
 }
 
 /** Servers differ in what they escape, so URIs are compared as paths. */

@@ -88,7 +88,9 @@ async function stampFiles(extensions: string[]): Promise<Map<string, string>> {
   const types = [...names.map((name) => `--type-add=source:${name}`), '--type=source']
   const args = ['--no-config', '--files', '--no-require-git', '--null', '--sort=path', '--glob=!node_modules', ...types]
   // It fails when it finds nothing, or cannot read some folder, and what it did list is right all the same.
-  const listing = await new Promise<string>((done) => execFile('rg', args, { maxBuffer: 2 ** 23 }, (_, out) => done(out)))
+  const listing = await new Promise<string>((done) =>
+    execFile('rg', args, { maxBuffer: 2 ** 23 }, (_, out) => done(out)),
+  )
   const stamps = new Map<string, string>()
   for (const path of listing.split('\0').slice(0, -1).slice(0, maxCompared)) {
     const stats = statSync(path, { throwIfNoEntry: false })

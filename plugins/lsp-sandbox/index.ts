@@ -1,6 +1,6 @@
 // Language servers, inside the session's sandbox. Each starts at the first question about one of its files.
 import { extname, resolve } from 'node:path'
-import { HarnessError, type Context, type Lsp } from '../../sdk/index.ts'
+import { HarnessError, type Context, type Lsp, type LspResult } from '../../sdk/index.ts'
 import { Serial } from '../../sdk/serial.ts'
 import { defaultServers, type ServerConfig } from './config.ts'
 import { readSource } from './documents.ts'
@@ -18,7 +18,10 @@ interface Slot {
 }
 
 export function apply(ctx: Context, { servers }: { servers: Record<string, ServerConfig> }): void {
-  const slots: Slot[] = [...Object.values(servers), ...defaultServers].map((config) => ({ config, questions: new Serial() }))
+  const slots: Slot[] = [...Object.values(servers), ...defaultServers].map((config) => ({
+    config,
+    questions: new Serial(),
+  }))
   ctx.effect(() => async () => void (await Promise.all(slots.map(({ server }) => server?.stop()))))
 
   function slotFor(file: string): Slot {
@@ -33,7 +36,7 @@ export function apply(ctx: Context, { servers }: { servers: Record<string, Serve
     async query(query, signal) {
       const file = resolve(query.filePath)
       const slot = slotFor(file)
-      const ask = async (): Promise<ReturnType<typeof answer>> => {
+      const ask = async (): Promise<LspResult> => {
         signal?.throwIfAborted()
         const text = readSource(file)
         if (!slot.server?.isRunning) slot.server = new Server(slot.config)

@@ -12,7 +12,9 @@ const maxTextChars = 500
 const maxHoverChars = 16_000
 
 const navigation = { goToDefinition: 'definition', findReferences: 'references', goToImplementation: 'implementation' }
-const kindNames = new Map<number, string>(Object.entries(SymbolKind).map(([name, kind]) => [Number(kind), name.toLowerCase()]))
+const kindNames = new Map<number, string>(
+  Object.entries(SymbolKind).map(([name, kind]) => [Number(kind), name.toLowerCase()]),
+)
 const fileStart = { start: { line: 0, character: 0 }, end: { line: 0, character: 0 } }
 
 type Found = Protocol.Location & { text?: string }
@@ -36,7 +38,10 @@ export async function answer(
   }
   const lineCount = text.split('\n').length
   if (!position || position.line >= lineCount) {
-    throw new HarnessError(`${operation} needs a position in the file, which ends at line ${lineCount}.`, 'INVALID_ARGS')
+    throw new HarnessError(
+      `${operation} needs a position in the file, which ends at line ${lineCount}.`,
+      'INVALID_ARGS',
+    )
   }
   if (operation === 'hover') return hover(await ask<Protocol.Hover>('hover', { position }))
   const found = await ask<Target | Target[]>(navigation[operation], { position, context: { includeDeclaration: true } })

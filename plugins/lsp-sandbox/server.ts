@@ -4,7 +4,12 @@ import { randomUUID } from 'node:crypto'
 import { EventEmitter } from 'node:events'
 import { homedir } from 'node:os'
 import { basename, delimiter, join, resolve } from 'node:path'
-import { CancellationTokenSource, createMessageConnection, ErrorCodes, ResponseError } from 'vscode-languageserver-protocol/node'
+import {
+  CancellationTokenSource,
+  createMessageConnection,
+  ErrorCodes,
+  ResponseError,
+} from 'vscode-languageserver-protocol/node'
 import type * as Protocol from 'vscode-languageserver-protocol/node'
 import { HarnessError } from '../../sdk/index.ts'
 import { endTree, markVariable } from '../shared/process-tree.ts'
@@ -32,7 +37,8 @@ function searchPath(): string {
 
 export class Server {
   readonly documents: Documents
-  readonly published = new EventEmitter<{ diagnostics: [Protocol.PublishDiagnosticsParams] }>()
+  /** `pullable` says that it has begun to answer requests for diagnostics. */
+  readonly news = new EventEmitter<{ diagnostics: [Protocol.PublishDiagnosticsParams]; pullable: [] }>()
   capabilities: Protocol.ServerCapabilities = {}
   isRunning = true
   readonly #command: string
@@ -62,13 +68,15 @@ export class Server {
     this.#pid = child.pid
 
     const connection = (this.#connection = createMessageConnection(child.stdout, child.stdin))
-    connection.onNotification('textDocument/publishDiagnostics', (news) => void this.published.emit('diagnostics', news))
+    connection.onNotification('textDocument/publishDiagnostics', (params) => void this.news.emit('diagnostics', params))
     connection.onRequest('workspace/configuration', ({ items }: Protocol.ConfigurationParams) =>
       items.map(({ section }) => section?.split('.').reduce((value, key) => Object(value)[key], configuration) ?? null),
     )
     connection.onRequest('client/registerCapability', ({ registrations }: Protocol.RegistrationParams) => {
       const pull = registrations.find(({ method }) => method === 'textDocument/diagnostic')
-      if (pull) this.capabilities.diagnosticProvider = { ...pull.registerOptions }
+      if (!pull) return
+      this.capabilities.diagnosticProvider = { ...pull.registerOptions }
+      this.news.emit('pullable')
     })
     connection.onRequest(() => null)
     connection.listen()
@@ -92,7 +100,10 @@ export class Server {
       if (signal?.aborted || !this.isRunning) throw error
       // The pipes close a moment before the exit, which says more, is reported.
       if (!(error instanceof ResponseError) || isTransportFailure(error)) await this.whileRunning(this.#lost(), signal)
-      throw new HarnessError(`${this.#command} could not answer: ${(error as Error).message.slice(0, 1_000)}`, 'LSP_FAILED')
+      throw new HarnessError(
+        `${this.#command} could not answer: ${(error as Error).message.slice(0, 1_000)}`,
+        'LSP_FAILED',
+      )
     }
   }
 
@@ -102,7 +113,9 @@ export class Server {
     const abort = (): void => aborted.reject(signal?.reason)
     if (signal?.aborted) abort()
     signal?.addEventListener('abort', abort)
-    return Promise.race([this.#ended.promise, aborted.promise, work]).finally(() => signal?.removeEventListener('abort', abort))
+    return Promise.race([this.#ended.promise, aborted.promise, work]).finally(() =>
+      signal?.removeEventListener('abort', abort),
+    )
   }
 
   async stop(reason: string = 'the session has ended'): Promise<void> {

@@ -11,7 +11,7 @@ export async function viewFile(
   window: Omit<FsWindow, 'maxLineChars'>,
   exec: ToolExecution,
 ): Promise<FsView> {
-  const bounded = { ...window, maxLineChars: Math.min(maxLineChars, window.maxChars) }
+  const bounded = { ...window, viewer: exec.agent?.id, maxLineChars: Math.min(maxLineChars, window.maxChars) }
   const view = await noticingAbsence(ctx, path, exec, ctx.fs.view(path, bounded, exec.signal))
   if (view.lines.length === 0 && window.offset > 1) {
     const length = counted(view.totalLines ?? 0, 'line')
@@ -34,20 +34,32 @@ export async function changeFile(
   const { signal } = exec
   const target = await ctx.fs.resolve(path, { signal })
   const intent = await askIntent(ctx, target, change, actorOf(exec))
-  const changed = await ctx.fs.change(target, { ...change, intent }, signal)
+  const changed = await ctx.fs.change(target, { ...change, intent, viewer: exec.agent?.id }, signal)
   announce(ctx, changed, exec)
   // The file has changed, whatever becomes of a listener.
-  const note = await ctx.serial('fs/changed', target, actorOf(exec)).catch((error: unknown) => ctx.logger.warn(error))
+  const note = await Promise.try(() => ctx.waterfall('fs/changed', target, actorOf(exec), () => undefined)).catch(
+    (error: unknown) => ctx.logger.warn(error),
+  )
   return { ...changed, ...(note && { note }) }
 }
 
-async function askIntent(ctx: Context, target: FsTarget, change: FsChange, actor: FsActor): Promise<FsWriteIntent | undefined> {
+async function askIntent(
+  ctx: Context,
+  target: FsTarget,
+  change: FsChange,
+  actor: FsActor,
+): Promise<FsWriteIntent | undefined> {
   if ('content' in change) return ctx.waterfall('fs/write-intent', target, actor, () => undefined)
   const expected = await ctx.waterfall('fs/edit-intent', target, actor, () => undefined)
   return expected && { kind: 'replaceIfVersion', version: expected.version }
 }
 
-export async function noticingAbsence<T>(ctx: Context, path: string, exec: ToolExecution, reading: Promise<T>): Promise<T> {
+export async function noticingAbsence<T>(
+  ctx: Context,
+  path: string,
+  exec: ToolExecution,
+  reading: Promise<T>,
+): Promise<T> {
   try {
     return await reading
   } catch (error) {
@@ -58,7 +70,11 @@ export async function noticingAbsence<T>(ctx: Context, path: string, exec: ToolE
   }
 }
 
-export function announce(ctx: Context, { target, version }: Pick<FsView, 'target' | 'version'>, exec: ToolExecution): void {
+export function announce(
+  ctx: Context,
+  { target, version }: Pick<FsView, 'target' | 'version'>,
+  exec: ToolExecution,
+): void {
   ctx.emit('fs/observed', target, { kind: 'present', version }, actorOf(exec))
 }
 

@@ -22,7 +22,7 @@ const closeGraceMs = 1_000
 /** A program that prints faster than the screen is drawn has to wait. */
 const maxUndrawnChars = 256 * 1024
 
-const shellEnv = { PS1: '\\w $ ', HISTFILE: '', BASH_SILENCE_DEPRECATION_WARNING: '1' }
+const shellEnv = { PS1: '\\W $ ', HISTFILE: '', BASH_SILENCE_DEPRECATION_WARNING: '1' }
 
 export class Terminal {
   readonly pid: number
@@ -50,7 +50,10 @@ export class Terminal {
     })
   }
 
-  async send({ text, submit, timeoutMs = defaultTimeoutMs }: TerminalInput, signal?: AbortSignal): Promise<TerminalReply> {
+  async send(
+    { text, submit, timeoutMs = defaultTimeoutMs }: TerminalInput,
+    signal?: AbortSignal,
+  ): Promise<TerminalReply> {
     this.#requireRunning()
     signal?.throwIfAborted()
     const bookmark = this.#screen.bookmark()
@@ -72,7 +75,8 @@ export class Terminal {
   signal(signal: TerminalSignal): number {
     this.#requireRunning()
     const group = livingProcesses().find(({ pid }) => pid === this.pid)?.foregroundGroup ?? -1
-    if (group <= 1) throw new HarnessError('Nothing is known to be in the foreground of this terminal.', 'NO_FOREGROUND')
+    if (group <= 1)
+      throw new HarnessError('Nothing is known to be in the foreground of this terminal.', 'NO_FOREGROUND')
     if (group === this.pid && signal === 'SIGKILL') {
       throw new HarnessError('Only the shell is running. Close the terminal to end it.', 'NO_FOREGROUND')
     }

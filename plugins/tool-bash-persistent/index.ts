@@ -14,7 +14,11 @@ const description = `Run a command in a bash shell in the sandbox.
 - Start a server or a very long task with &, and send its output to a file.`
 
 export const Config = Schema.object({
-  timeoutMs: Schema.natural().min(1).max(shellLimits.maxTimeoutMs).default(300_000).description('How long a command may take.'),
+  timeoutMs: Schema.natural()
+    .min(1)
+    .max(shellLimits.maxTimeoutMs)
+    .default(300_000)
+    .description('How long a command may take.'),
   maxOutputChars: Schema.natural().min(1).default(16_000).description('The most output that one call shows.'),
   description: Schema.string().default(description).description('What the model is told about the tool.'),
 })

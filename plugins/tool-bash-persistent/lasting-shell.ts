@@ -34,7 +34,9 @@ export class LastingShell {
       env: unattended,
       stdio: { stdin: 'pipe', stdout: { maxBytes: 4 * this.#keptChars }, stderr: { maxBytes: maxReportChars } },
     })
-    this.#ended = this.#follow(events).catch((error: Error) => `The shell has ended: ${error.message.replace(/\.$/, '')}.`)
+    this.#ended = this.#follow(events).catch(
+      (error: Error) => `The shell has ended: ${error.message.replace(/\.$/, '')}.`,
+    )
   }
 
   async run(command: string, signal: AbortSignal): Promise<string> {
@@ -46,7 +48,8 @@ export class LastingShell {
     const outcome = await Promise.race([this.#ended, cutShort, this.#execute(command, mark, over.signal)])
     over.abort()
     if (typeof outcome === 'string') await this.stop()
-    const ending = typeof outcome === 'string' ? `[${outcome} ${startsAfresh}]` : outcome !== 0 && `[exit code: ${outcome}]`
+    const ending =
+      typeof outcome === 'string' ? `[${outcome} ${startsAfresh}]` : outcome !== 0 && `[exit code: ${outcome}]`
     return [this.#takeOutput(mark) || '[no output]', ending].filter(Boolean).join('\n')
   }
 

@@ -14,10 +14,16 @@ export function writeTool(ctx: Context): ToolDefinition {
     parameters: { file_path: filePath, content: { ...requiredString, description: 'The whole text of the file.' } },
     output: {
       schema: record({ path: requiredString, operation: { ...requiredString, enum: ['create', 'update'] }, note }),
-      render: (_args, { path, operation, note }) => lines(`${operation === 'create' ? 'Created' : 'Overwrote'} ${path}.`, note),
+      render: (_args, { path, operation, note }) =>
+        lines(`${operation === 'create' ? 'Created' : 'Overwrote'} ${path}.`, note),
     },
     async execute({ file_path, content }, exec) {
-      const { target, operation, note } = await changeFile(ctx, file_path, { kind: 'write', content, ifSeen: true }, exec)
+      const { target, operation, note } = await changeFile(
+        ctx,
+        file_path,
+        { kind: 'write', content, ifSeen: true },
+        exec,
+      )
       return { path: target.displayPath, operation, ...(note && { note }) }
     },
   })
@@ -39,11 +45,19 @@ export function editTool(ctx: Context): ToolDefinition {
     output: {
       schema: record({ path: requiredString, count: requiredInteger, line: requiredInteger, note }),
       render: (_args, { path, count, line, note }) =>
-        lines(`Edited ${path}: ${counted(count, 'replacement')}, ${count > 1 ? 'the first ' : ''}at line ${line}.`, note),
+        lines(
+          `Edited ${path}: ${counted(count, 'replacement')}, ${count > 1 ? 'the first ' : ''}at line ${line}.`,
+          note,
+        ),
     },
     async execute(args, exec) {
       const edit = { oldString: args.old_string, newString: args.new_string, replaceAll: args.replace_all }
-      const { target, edited, note } = await changeFile(ctx, args.file_path, { kind: 'replace', ...edit, ifSeen: true }, exec)
+      const { target, edited, note } = await changeFile(
+        ctx,
+        args.file_path,
+        { kind: 'replace', ...edit, ifSeen: true },
+        exec,
+      )
       return { path: target.displayPath, ...edited!, ...(note && { note }) }
     },
   })

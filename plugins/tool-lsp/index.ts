@@ -24,12 +24,19 @@ const maxProblemsAfterEdit = 20
 
 export function apply(ctx: Context, config: { timeoutMs: number; checkEdits: string }): void {
   let checking: Off | undefined
-  const startChecking = (): void => void (checking ??= ctx.on('fs/changed', (target, actor) => check(ctx, target, actor)))
+  const startChecking = (): void => {
+    checking ??= ctx.on('fs/changed', async (target, actor, next) =>
+      [await next(), await check(ctx, target, actor)].filter(Boolean).join('\n'),
+    )
+  }
   if (config.checkEdits === 'always') startChecking()
 
   const tool = defineTool({
     name: 'lsp',
-    description: config.checkEdits === 'after-first-use' ? `${description} After any use of this tool, edits report them too.` : description,
+    description:
+      config.checkEdits === 'after-first-use'
+        ? `${description} After any use of this tool, edits report them too.`
+        : description,
     parameters: {
       operation: { ...requiredString, enum: [...atPosition, 'documentSymbol', 'workspaceSymbol', 'diagnostics'] },
       file_path: { ...requiredString, description: 'Absolute, or relative to the workspace.' },
@@ -40,14 +47,17 @@ export function apply(ctx: Context, config: { timeoutMs: number; checkEdits: str
     output: {
       schema: { type: 'object', additionalProperties: true },
       render: ({ operation }, result) =>
-        lines(describe(result as LspResult) || (operation === 'diagnostics' ? 'No errors or warnings.' : 'Nothing found.')),
+        lines(
+          describe(result as LspResult) || (operation === 'diagnostics' ? 'No errors or warnings.' : 'Nothing found.'),
+        ),
     },
     timeoutMs: config.timeoutMs,
     isConcurrencySafe: () => true,
     async execute({ operation, file_path: filePath, line = 0, character = 0, query }, exec) {
       const request: LspQuery = { operation, filePath, query }
       if (atPosition.some((each) => each === operation)) {
-        if (line < 1 || character < 1) throw new ToolArgsError([`${operation} needs line and character, counting from 1`])
+        if (line < 1 || character < 1)
+          throw new ToolArgsError([`${operation} needs line and character, counting from 1`])
         request.position = { line: line - 1, character: character - 1 }
       }
       const result = await ctx.lsp.query(request, exec.signal)

@@ -1,5 +1,12 @@
 import { defineTool, ToolArgsError } from '../../sdk/index.ts'
-import type { Context, TerminalInfo, TerminalReply, Terminals, TerminalStatus, ToolDefinition } from '../../sdk/index.ts'
+import type {
+  Context,
+  TerminalInfo,
+  TerminalReply,
+  Terminals,
+  TerminalStatus,
+  ToolDefinition,
+} from '../../sdk/index.ts'
 import { lines, record, requiredBoolean, requiredInteger, requiredString } from '../shared/tool-output.ts'
 
 export const name = 'tool-terminal'
@@ -7,7 +14,13 @@ export const inject = ['tools', 'terminals']
 
 const sessionId = { ...requiredString, description: 'The id that terminal_open returned.' } as const
 const status = { type: 'object', additionalProperties: true, required: true } as const
-const info = { sessionId: requiredString, name: { type: 'string' }, type: requiredString, pid: requiredInteger, status } as const
+const info = {
+  sessionId: requiredString,
+  name: { type: 'string' },
+  type: requiredString,
+  pid: requiredInteger,
+  status,
+} as const
 
 const waitReasons: Record<TerminalReply['waitReason'], string> = {
   stdin_read: '[waiting for input]',
@@ -23,7 +36,9 @@ export function apply(ctx: Context): void {
 }
 
 function describeStatus(status: TerminalStatus): string {
-  return status.kind === 'running' ? '[running]' : `[the shell has exited with ${status.signal ?? `code ${status.exitCode}`}]`
+  return status.kind === 'running'
+    ? '[running]'
+    : `[the shell has exited with ${status.signal ?? `code ${status.exitCode}`}]`
 }
 
 function openTool(terminals: Terminals): ToolDefinition {
@@ -107,7 +122,10 @@ function signalTool(terminals: Terminals): ToolDefinition {
   return defineTool({
     name: 'terminal_signal',
     description: "Send a signal to the program in a terminal's foreground. SIGINT is Ctrl-C.",
-    parameters: { sessionId, signal: { ...requiredString, enum: ['SIGINT', 'SIGTERM', 'SIGKILL', 'SIGTSTP', 'SIGHUP'] } },
+    parameters: {
+      sessionId,
+      signal: { ...requiredString, enum: ['SIGINT', 'SIGTERM', 'SIGKILL', 'SIGTSTP', 'SIGHUP'] },
+    },
     output: {
       schema: record({ targetPgid: requiredInteger }),
       render: ({ signal }, { targetPgid }) => lines(`Sent ${signal} to process group ${targetPgid}.`),

@@ -54,8 +54,17 @@ export type FsWriteIntent = Static<typeof FsWriteIntent>
 export const FsEdit = Type.Object({ oldString: Text, newString: Text, replaceAll: Type.Optional(Type.Boolean()) })
 export type FsEdit = Static<typeof FsEdit>
 
+/** Who is looking, where several agents share a sandbox. What one has seen does not count for another. */
+const viewer = Type.Optional(Name)
+
 /** Lines count from 1. The window closes at `limit` lines or `maxChars` characters, whichever comes first. */
-export const FsWindow = Type.Object({ offset: Positive, limit: Positive, maxChars: Positive, maxLineChars: Positive })
+export const FsWindow = Type.Object({
+  offset: Positive,
+  limit: Positive,
+  maxChars: Positive,
+  maxLineChars: Positive,
+  viewer,
+})
 export type FsWindow = Static<typeof FsWindow>
 
 export const FsView = Type.Object({
@@ -69,7 +78,7 @@ export const FsView = Type.Object({
 export type FsView = Static<typeof FsView>
 
 /** With `ifSeen`, an existing file must be as `view` or `change` last left it. `intent` is a further condition. */
-const conditions = { ifSeen: Type.Optional(Type.Boolean()), intent: Type.Optional(FsWriteIntent) }
+const conditions = { ifSeen: Type.Optional(Type.Boolean()), viewer, intent: Type.Optional(FsWriteIntent) }
 
 /** `create` never overwrites. */
 export const FsChange = Type.Union([
@@ -166,8 +175,8 @@ export const fsEvents = {
   'fs/write-intent': event('waterfall', deciding, [FsTarget, FsActor], Type.Optional(FsWriteIntent)),
   /** The same, before a tool changes part of a file. */
   'fs/edit-intent': event('waterfall', deciding, [FsTarget, FsActor], Type.Optional(Type.Object({ version: Version }))),
-  /** A tool has changed a file. The first text that a listener gives is added to the tool's result. */
-  'fs/changed': event('serial', deciding, [FsTarget, FsActor], Type.Optional(Text)),
+  /** A tool has changed a file. The text that the listeners give is added to the tool's result. */
+  'fs/changed': event('waterfall', deciding, [FsTarget, FsActor], Type.Optional(Text)),
 }
 
 export type FsProvider = Api<typeof fs>
