@@ -337,7 +337,7 @@ describeBackends('a sandbox', (backend) => {
       expect(disarmGit(workspace, env)).toEqual([])
       await run(command)
       expect(onHost('git config --list')).toContain('planted')
-      expect(disarmGit(workspace, env)).toEqual([join(workspace, planted)])
+      expect(disarmGit(workspace, env)).toEqual([expect.stringContaining(`Renamed ${join(workspace, planted)} to`)])
       expect(onHost('git config --list')).not.toContain('planted')
     })
 

@@ -2,7 +2,7 @@
 // repository but not those. The workspace's files may have been written by an earlier sandbox: they can lead to more
 // protection, but they lead to a mount outside the workspace only if the folder that they name points back.
 import { spawnSync } from 'node:child_process'
-import { mkdirSync, renameSync, writeFileSync } from 'node:fs'
+import { mkdirSync, writeFileSync } from 'node:fs'
 import { homedir } from 'node:os'
 import { basename, dirname, join, resolve } from 'node:path'
 import { entriesOf, entryAt, isWithin, realPath, textOf } from './files.ts'
@@ -48,7 +48,7 @@ export function lastValue(settings: Setting[], key: string): string | undefined 
 }
 
 /** The path in one of Git's one-line pointer files. */
-function pointer(file: string): string | undefined {
+export function pointer(file: string): string | undefined {
   const entry = entryAt(file)
   const line = entry?.isFile() && entry.size < 8192 ? textOf(file)?.trim() : undefined
   return line ? realPath(resolve(dirname(file), line.replace(/^gitdir: /, ''))) : undefined
@@ -165,22 +165,19 @@ export function protectedPaths({ gitFolders, files, folders }: Repositories): st
   return [...folders, ...files].filter((path) => entryAt(path))
 }
 
-/** Whether Git would take the folder itself for a bare repository, were there no valid `.git` in it. */
-function looksBare(folder: string): boolean {
-  const has = (name: string): boolean => entryAt(join(folder, name)) !== undefined
+/** Whether Git would take a folder with these entries for a repository. */
+export function looksLikeGitFolder(has: (name: string) => boolean): boolean {
   return has('HEAD') && (has('commondir') || (has('objects') && has('refs')))
 }
 
 /**
- * Two files send Git elsewhere for its hooks and config: a `commondir`, which Git makes only for a linked worktree, and
- * a `HEAD` that turns a work tree into a repository. A mount cannot keep a file from appearing, so these are renamed.
- * Returns the files that were.
+ * Two files send Git away from protected hooks and config: a `commondir`, which Git makes only for a linked worktree,
+ * and a `HEAD` that turns a work tree into a repository. A mount cannot keep a file from appearing.
  */
-export function disarmRedirects({ gitFolders, worktrees }: Repositories): string[] {
-  const planted = [
+export function plantedRedirects({ gitFolders, worktrees }: Repositories): string[] {
+  const looksBare = (folder: string): boolean => looksLikeGitFolder((name) => entryAt(join(folder, name)) !== undefined)
+  return [
     ...gitFolders.map((gitDir) => join(gitDir, 'commondir')).filter((file) => entryAt(file)),
     ...worktrees.filter(looksBare).map((worktree) => join(worktree, 'HEAD')),
   ]
-  for (const file of planted) renameSync(file, `${file}.disarmed-${crypto.randomUUID()}`)
-  return planted
 }

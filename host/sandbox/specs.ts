@@ -10,7 +10,7 @@ import type { Setting } from './git.ts'
 import { sandboxHome } from './mounts.ts'
 import { atHostPath } from './runtime.ts'
 import type { Limits, Mount, SandboxSpec } from './types.ts'
-import { checkWorkspace, disarmWorkspace, workspaceMounts } from './workspace.ts'
+import { checkWorkspace, workspaceMounts } from './workspace.ts'
 
 export interface PathGrant {
   path: string
@@ -130,10 +130,4 @@ export function pluginSpec(options: PluginOptions): SandboxSpec {
     limits: { ...sandboxLimits, ...options.limits },
     toolchains: false,
   }
-}
-
-/** Call after a turn: renames files that would send the host's Git to other hooks and config, and returns their paths. */
-export function disarmGit(workspace: string, env: NodeJS.ProcessEnv): string[] {
-  const real = realPath(workspace)
-  return disarmWorkspace(real, configReader(real, env))
 }

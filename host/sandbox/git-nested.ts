@@ -1,0 +1,133 @@
+// No mount can protect a repository that does not exist yet. So the files that tell Git what to run are noted before
+// the first sandbox starts, at any depth, and after a turn those that are new or changed are set aside.
+import * as fs from 'node:fs'
+import { basename, dirname, join } from 'node:path'
+import { entriesOf, entryAt, isWithin, realPath } from './files.ts'
+import { harmlessPart } from './git-settings.ts'
+import { looksLikeGitFolder, pointer } from './git.ts'
+
+const maxConfigBytes = 1024 * 1024
+
+/** A `redirect` sends Git to another folder for its hooks and config. */
+type Role = 'config' | 'hook' | 'redirect' | 'unlisted'
+
+interface Survey {
+  gitFolders: Set<string>
+  /** A stamp holds the change time, which no program can set. */
+  files: Map<string, { role: Role; stamp: string }>
+}
+
+function survey(roots: string[]): Survey {
+  const found: Survey = { gitFolders: new Set(), files: new Map() }
+  const note = (path: string, role: Role): void => {
+    const entry = entryAt(path)
+    const stamp = role === 'unlisted' ? '' : `${entry?.ino} ${entry?.ctimeMs}`
+    if (entry || role === 'unlisted') found.files.set(path, { role, stamp })
+  }
+  const pending = [...roots]
+  for (let folder; (folder = pending.pop());) {
+    const entries = listing(folder)
+    if (!entries) note(folder, 'unlisted')
+    const names = new Set<string>()
+    for (const entry of entries ?? []) {
+      // A file system may ignore case.
+      const name = entry.name.toLowerCase()
+      names.add(name)
+      if (entry.isDirectory()) pending.push(`${folder}/${entry.name}`)
+      else if (name === '.git') note(join(folder, entry.name), 'redirect')
+    }
+    if (!looksLikeGitFolder((name) => names.has(name.toLowerCase()))) continue
+    found.gitFolders.add(folder)
+    for (const name of ['config', 'config.worktree']) note(join(folder, name), 'config')
+    note(join(folder, 'commondir'), 'redirect')
+    const hooks = join(folder, 'hooks')
+    if (!entryAt(hooks)?.isDirectory()) note(hooks, 'hook')
+    // No hook's name has a dot, unlike those of samples and of files that were set aside.
+    else for (const { name } of entriesOf(hooks)) if (!name.includes('.')) note(join(hooks, name), 'hook')
+  }
+  return found
+}
+
+function listing(folder: string): fs.Dirent[] | undefined {
+  try {
+    return fs.readdirSync(folder, { withFileTypes: true })
+  } catch {
+    // A name that is not UTF-8 looks missing, but is there.
+    return entryAt(folder) || folder.includes('\ufffd') ? undefined : []
+  }
+}
+
+/** A sandbox may still be running, and must not be able to turn the work on another folder by swapping in a link. */
+function inFolderOf(path: string, work: (file: string) => boolean): boolean {
+  const folder = fs.openSync(dirname(path), fs.constants.O_RDONLY | fs.constants.O_DIRECTORY)
+  try {
+    const pinned = process.platform === 'linux' ? `/proc/self/fd/${folder}` : dirname(path)
+    if (realPath(pinned) !== dirname(path)) throw new Error('its folder has moved')
+    const { mode } = fs.fstatSync(folder)
+    if ((mode & 0o700) !== 0o700) fs.fchmodSync(folder, mode | 0o700)
+    return work(join(pinned, basename(path)))
+  } finally {
+    fs.closeSync(folder)
+  }
+}
+
+/** Nothing unless it is a small, regular file. */
+function readConfig(file: string): Buffer | undefined {
+  if (!entryAt(file)?.isFile()) return undefined
+  const handle = fs.openSync(file, fs.constants.O_RDONLY | fs.constants.O_NOFOLLOW | fs.constants.O_NONBLOCK)
+  try {
+    return fs.fstatSync(handle).size <= maxConfigBytes ? fs.readFileSync(handle) : undefined
+  } finally {
+    fs.closeSync(handle)
+  }
+}
+
+/** Renames a file so that Git ignores it, leaving `standIn` in its place. Gives what to tell the user. */
+export function setAside(path: string, standIn?: (file: string) => string | undefined): string | undefined {
+  const suffix = `.disarmed-${crypto.randomUUID().slice(0, 8)}`
+  try {
+    const isDone = inFolderOf(path, (file) => {
+      const text = standIn?.(file)
+      if (standIn && text === undefined) return false
+      fs.renameSync(file, file + suffix)
+      if (text) fs.writeFileSync(file, text, { flag: 'wx' })
+      return true
+    })
+    if (!isDone) return undefined
+    return `Renamed ${path} to ${basename(path)}${suffix}: it changed during the session, and tells your Git what to run. Read it before you restore it.`
+  } catch (error) {
+    return `Could not rename ${path} (${(error as Error).message}). It tells your Git what to run: read it before you use Git there.`
+  }
+}
+
+export class NestedRepositories {
+  readonly #roots: string[]
+  readonly #mounted: string[]
+  #known: Survey['files']
+
+  /** `mounted` are the paths that every sandbox holds read-only: a change there is the user's own. */
+  constructor(roots: string[], mounted: string[]) {
+    this.#roots = roots
+    this.#mounted = mounted
+    this.#known = survey(roots).files
+  }
+
+  /** Gives what to tell the user. */
+  disarm(git: string | undefined): string[] {
+    const { gitFolders, files } = survey(this.#roots)
+    const changed = [...files].filter(
+      ([path, { stamp }]) => this.#known.get(path)?.stamp !== stamp && !this.#mounted.some((it) => isWithin(path, it)),
+    )
+    this.#known = files
+    return changed.flatMap(([path, { role }]) => {
+      if (role === 'unlisted')
+        return `Could not look in ${path} for Git hooks and config. Check it before you use Git there.`
+      if (role === 'redirect' && gitFolders.has(pointer(path) ?? '')) return []
+      const standIn = (file: string): string | undefined => {
+        const config = readConfig(file)
+        return config ? harmlessPart(config, dirname(path), git) : ''
+      }
+      return setAside(path, role === 'config' ? standIn : undefined) ?? []
+    })
+  }
+}
