@@ -1,11 +1,13 @@
-// The session log: resuming a long one against just parsing its file, a durable append, and listing many.
+// The session log: resuming a long one against just parsing its file, a durable append, and listing many. And a
+// plugin's storage: a write to a small domain and to a large one.
 import { mkdirSync, mkdtempSync, readFileSync, rmSync, statSync, truncateSync, writeFileSync } from 'node:fs'
 import { tmpdir } from 'node:os'
-import { join } from 'node:path'
+import { dirname, join } from 'node:path'
 import { Redactor } from '../host/secrets/index.ts'
 import { toLine } from '../host/services/sessions/format.ts'
 import { logFile, Sessions, type LiveSession } from '../host/services/sessions/index.ts'
 import { listSessions, sessionDirectory } from '../host/services/sessions/store.ts'
+import { Storage } from '../host/services/storage/index.ts'
 import { Context } from '../kernel/index.ts'
 import type { ContentBlock, Message } from '../sdk/index.ts'
 
@@ -107,6 +109,29 @@ async function listing(home: string, bodyBytes: number, label: string): Promise<
   report(`List 5,000 sessions of ${label}`, listed!)
 }
 
+async function storing(home: string, records: number): Promise<void> {
+  const unit = { name: 'notes', version: 1 }
+  const rows = Object.fromEntries(Array.from({ length: records }, (_, n) => [`row-${n}`, { n, text: 'x'.repeat(100) }]))
+  const file = join(home, 'storage', 'builtin', 'cordon', 'notes.json')
+  mkdirSync(dirname(file), { recursive: true })
+  writeFileSync(file, JSON.stringify({ unit, tables: { rows } }))
+  const ctx = new Context()
+  const fiber = await ctx.plugin(Storage, { home })
+  const storage = ctx.get('storage') as unknown as Storage
+  const found = Object.keys((await storage.readUnit(unit))!.tables.rows ?? {}).length
+  if (found !== records) throw new Error(`the domain has ${found} of ${records} records`)
+  const [written] = await medians(100, async () => {
+    let count = 0
+    for (let n = 0; n < 100; n++) {
+      const { status } = await storage.writeRecord(unit, { table: 'rows', key: `new-${n}`, value: { n } })
+      if (status === 'written') count++
+    }
+    return count
+  })
+  await fiber.dispose()
+  report(`Write one record to a domain of ${(statSync(file).size / 1e6).toFixed(2)} MB`, written! / 100)
+}
+
 export async function run(): Promise<void> {
   const folder = mkdtempSync(join(tmpdir(), 'cordon-bench-'))
   try {
@@ -114,6 +139,7 @@ export async function run(): Promise<void> {
     await resuming(join(folder, 'long'))
     await listing(join(folder, 'small'), 16 * 1024, '16 KiB')
     await listing(join(folder, 'large'), 16 * 2 ** 20, '16 MiB')
+    for (const records of [50, 5400, 54_000]) await storing(join(folder, `storage-${records}`), records)
   } finally {
     rmSync(folder, { recursive: true, force: true })
   }

@@ -1,4 +1,4 @@
-import { createUserMessage, type Assembly, type Delivery, type Message } from '../../sdk/index.ts'
+import { createUserMessage, textOf, type Assembly, type Delivery, type Message } from '../../sdk/index.ts'
 
 /** What waits to be said to one agent's model. */
 export class Inbox {
@@ -6,7 +6,7 @@ export class Inbox {
   #followups: Message[] = []
   #nextStep: Message[] = []
   #isSteered = false
-  readonly #toldContexts = new Map<string, string>()
+  readonly #toldContexts = new Map<string | undefined, string>()
 
   get wakes(): boolean {
     return this.#isSteered || this.#followups.length > 0
@@ -28,13 +28,20 @@ export class Inbox {
     return [...this.#nextStep.splice(0), ...this.#followups.splice(0, startsTurn ? 1 : 0)]
   }
 
+  /** For a session that had turns before this loop took it over. */
+  recall(contexts: Message[]): void {
+    for (const { source, content } of contexts) this.#toldContexts.set(source.plugin, textOf(content))
+  }
+
   /** A message for each context whose text the model has not been told yet. */
   news(contexts: Assembly['contexts']): Message[] {
-    return contexts.flatMap(({ name, text }) => {
-      if ((this.#toldContexts.get(name) ?? '') === text) return []
+    return contexts.flatMap(({ name, text: given }) => {
+      const withdrawal = `The earlier context "${name}" no longer applies.`
+      const text = given || withdrawal
+      if ((this.#toldContexts.get(name) ?? withdrawal) === text) return []
       this.#toldContexts.set(name, text)
-      const content = [{ type: 'text', text: text || `The earlier context "${name}" no longer applies.` } as const]
-      return createUserMessage({ content, source: { kind: 'plugin', plugin: name, form: 'context' } })
+      const source = { kind: 'plugin', plugin: name, form: 'context' } as const
+      return createUserMessage({ content: [{ type: 'text', text }], source })
     })
   }
 

@@ -18,6 +18,7 @@ export function apply(ctx: Context): void {
     clearInbox: (agent) => inboxOf(agent).clear(),
     async run({ agent, lastTurn, signal }) {
       const inbox = inboxOf(agent)
+      if (lastTurn > 0) inbox.recall(await agent.session.readContexts())
       for (let turn = lastTurn + 1; inbox.wakes && !signal.aborted; turn++) {
         await runTurn({ ctx, agent, inbox, turn, signal })
       }

@@ -1,6 +1,7 @@
+import { latestContexts } from '../../sdk/contexts.ts'
 import { createUserMessage, messageTokens } from '../../sdk/index.ts'
 import type { Context, HistoryEdit, Message, Route, Session } from '../../sdk/index.ts'
-import { changes, isFromUser, plan, standingContexts } from './plan.ts'
+import { changes, isFromUser, plan } from './plan.ts'
 import { summarise } from './summarise.ts'
 
 const preface =
@@ -53,7 +54,7 @@ export async function compact(ctx: Context, job: Job): Promise<Outcome> {
   const request = history.findLast(isFromUser)
   // The task in hand stays in the user's own words.
   const task = old.filter((message) => message === request && messageTokens([message]) <= Math.max(target / 4, 100))
-  const kept = [...standingContexts(history, cut), ...task]
+  const kept = [...latestContexts(history).filter((message) => old.includes(message)), ...task]
   const needed = job.thorough || messageTokens(pruned) > target
   if (needed && messageTokens(old) - messageTokens(kept) >= smallestSpan) {
     const tokens = Math.min(largestSummary, Math.max(target / 2, smallestSpan))

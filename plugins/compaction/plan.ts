@@ -13,13 +13,6 @@ export function isFromUser(message: Message): boolean {
   return message.role === 'user' && message.source.kind === 'user'
 }
 
-/** The latest message of each prompt context, where that lies before `cut`. The loop tells one only when it changes. */
-export function standingContexts(history: Message[], cut: number): Message[] {
-  const contexts = history.filter(({ source }) => source.form === 'context')
-  const latest = new Map(contexts.map((message) => [message.source.plugin, message]))
-  return history.slice(0, cut).filter((message) => latest.get(message.source.plugin) === message)
-}
-
 /** The start and the end of a text, in about this many tokens. */
 export function clip(text: string, tokens: number): string {
   const characters = Math.floor((tokens * bytesPerToken * text.length) / Math.max(1, Buffer.byteLength(text)))

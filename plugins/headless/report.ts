@@ -76,7 +76,7 @@ export class Report {
 
   #count(usage: Usage | undefined): void {
     this.#steps++
-    this.#tokens.input += usage?.inputTokens ?? 0
+    this.#tokens.input += (usage?.inputTokens ?? 0) + (usage?.cacheWriteTokens ?? 0)
     this.#tokens.cached += usage?.cacheReadTokens ?? 0
     this.#tokens.output += usage?.outputTokens ?? 0
   }

@@ -75,6 +75,8 @@ export const sessionObject = {
     eventsFrom: method('sync', 'conversation:read', [Count], Type.Array(SessionEvent)),
     /** The messages from this index on, about a megabyte at a time. `length` counts them all. */
     readHistory: method('async', 'conversation:read', [Count], HistoryPage),
+    /** The latest message of each prompt context that the history holds. */
+    readContexts: method('async', 'conversation:read', [], Type.Array(Message)),
     /** Changes what the model sees from now on. The log keeps the originals. */
     replaceHistory: method('async', 'rewrite', [Replacement]),
     /** Adds an event of the plugin's own, which readers may ignore and the model never sees. */

@@ -55,6 +55,7 @@ describe('compaction', () => {
         expect(reasoning_content).toBe(`thought ${String(content).split(' ')[1]}`)
       }
     }
+    expect(dataOf(project.events(), 'user/message').filter(({ source }) => source.plugin === 'rules')).toHaveLength(1)
     expectRebuilt(project, long.model, model)
   })
 

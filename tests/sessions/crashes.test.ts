@@ -9,7 +9,7 @@ import { dataOf } from './support.ts'
 
 /** A run is killed this many milliseconds after it has printed this many events: from its first to its second step. */
 const moment = fc.noBias(fc.record({ lines: fc.integer({ min: 1, max: 36 }), delayMs: fc.nat(12) }))
-const moments = [...fc.sample(moment, { seed: 20_250_505, numRuns: 50 })]
+const moments = await fc.sample(moment, { seed: 20_250_505, numRuns: 50 })
 
 /** Each run resumes what the one before left, so one start serves both as a kill and as the check of a resume. */
 async function killRepeatedly(share: typeof moments) {

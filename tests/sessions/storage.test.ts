@@ -5,9 +5,10 @@ import { Project } from '../support/cli.ts'
 import { tool } from './support.ts'
 
 /** Counts its calls in a domain and in its settings. An import of Node's threads is what makes it a worker. */
-const counter = (name: string, prelude: string, probe: string) => `${prelude}
+const counter = (name: string, prelude: string) => `${prelude}
   import { defineDomain, domainTable } from '@deepseek-ai/dsh-storage-domain'
   import Schema from '@deepseek-ai/schemastery'
+  const kind = Function('return this')().process?.versions?.node ? 'worker' : 'isolate'
   export const inject = ['tools', 'storage', 'storageDomain', 'settings']
   export async function apply(ctx) {
     const spec = defineDomain({ name: 'notes', version: 1, tables: { rows: domainTable({ parse: (row) => row }) } })
@@ -20,7 +21,7 @@ const counter = (name: string, prelude: string, probe: string) => `${prelude}
       `async () => {
         const { count } = await rows.update('calls', ({ count }) => ({ count: count + settings.get().step }))
         await settings.update({ last: count })
-        return [${probe}, ctx.storage.backend.names(), count, rows.get('stopped')?.count ?? 'new'].join(' ')
+        return [kind, ctx.storage.backend.names(), count, rows.get('stopped')?.count ?? 'new'].join(' ')
       }`,
     )}
   }`
@@ -28,11 +29,8 @@ const counter = (name: string, prelude: string, probe: string) => `${prelude}
 test('a plugin in each kind of cell keeps its own records and settings from run to run', async () => {
   const project = new Project()
   const args = [
-    ...project.plugin('small', counter('small', '', `'isolate'`)),
-    ...project.plugin(
-      'large',
-      counter('large', `import { threadId } from 'node:worker_threads'`, `threadId && 'worker'`),
-    ),
+    ...project.plugin('small', counter('small', '')),
+    ...project.plugin('large', counter('large', `import 'node:worker_threads'`)),
   ]
   const calls = [{ name: 'small' }, { name: 'small' }, { name: 'large' }]
   const first = await project.calls(calls, { args })

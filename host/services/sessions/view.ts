@@ -1,5 +1,6 @@
 // A session as one plugin holds it. The contract's permissions are checked before any of this runs.
 import type { Session } from '../../../sdk/contracts/sessions.ts'
+import { latestContexts } from '../../../sdk/contexts.ts'
 import type { Caller } from '../caller.ts'
 import type { LiveSession } from './live-session.ts'
 
@@ -34,6 +35,7 @@ export function viewOf(session: LiveSession, caller: Caller, annotated: Map<stri
       const { revision, messages } = session.history
       return { revision, length: messages.length, messages: page(messages, start) }
     },
+    readContexts: async () => latestContexts(session.deriveMessages()),
     async replaceHistory(replacement) {
       session.history.check(replacement)
       session.append('history/replace', replacement, { source })
