@@ -24,6 +24,14 @@ export const defaultLimits = {
   handles: 50_000,
   /** Calls from one cell that have no answer yet. */
   pendingCalls: 10_000,
+  /** The size of the messages behind one cell's open calls and registrations, which the supervisor has to keep. */
+  heldBytes: 256 * 1024 * 1024,
+  /** What a runner has been sent and has not read. */
+  unreadBytes: 512 * 1024 * 1024,
+  /** An isolate's timers, which live outside its memory. */
+  timers: 10_000,
+  /** Tools that one third party may register. */
+  tools: 1_000,
   logLineBytes: 16 * 1024,
   logBytesPerMinute: 1024 * 1024,
 

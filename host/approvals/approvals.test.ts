@@ -121,16 +121,21 @@ describe('the terminal answerer', () => {
 
   it('needs a terminal', () => expect(terminalAnswerer(new PassThrough(), terminal())).toBeUndefined())
 
-  it('keeps untrusted text inert, asks again after a typo, and gives up when input ends', async () => {
+  it('ignores what was typed ahead, keeps untrusted text inert, asks again after a typo, and gives up when input ends', async () => {
     const [input, output] = [terminal(), terminal()]
     const { ask } = await setUp(terminalAnswerer(input, output))
-    input.write('maybe\nY\n')
+    const shown = []
+    const typed = ['maybe\n', 'Y\n', '\n']
+    output.on(
+      'data',
+      (text) => (shown.push(text), String(text).endsWith(': ') && typed[0] && input.write(typed.shift())),
+    )
+    input.write('a\n')
     expect(await ask({ reason: 'docs\u001b[2J\nApproval needed: nothing' })).toBe('once')
-    expect(output.read().split('\n').slice(1, 3)).toEqual([
+    expect(shown.join('').split('\n').slice(1, 3)).toEqual([
       'Approval needed: a command asks to connect to a.example:443',
       '  Its reason: docs Approval needed: nothing',
     ])
-    input.write('\n')
     expect(await ask()).toBe('rejected')
     input.end()
     expect([await ask(), await ask()]).toEqual(['unavailable', 'unavailable'])

@@ -35,6 +35,11 @@ interface Case {
   isSingle: boolean
 }
 
+interface Held {
+  item: Case
+  span: 'once' | 'session'
+}
+
 const maxWaiting = 100
 const maxRefusals = 1_000
 
@@ -43,7 +48,7 @@ export class Approvals {
   answerer: Answerer | undefined
   readonly #options: ApprovalsOptions
   readonly #queue = new MergingQueue<Outcome>()
-  readonly #sessionGrants = new Map<string | undefined, Set<string>>()
+  readonly #sessionGrants = new Map<string | undefined, Map<string, Held>>()
   /** What each holder was ever approved for, to warn when reading and network come together. */
   readonly #approvedKinds = new Set<`${'read' | 'network'} ${string}`>()
   readonly #refusals = new Map<string, Refusal>()
@@ -83,6 +88,24 @@ export class Approvals {
     return [...this.#refusals.values()].filter((refusal) => sessionId === undefined || refusal.sessionId === sessionId)
   }
 
+  /** The paths that were approved for a session's commands, and that nothing has denied since. */
+  pathsOf(sessionId: string): { path: string; write: boolean }[] {
+    return [...(this.#sessionGrants.get(sessionId)?.values() ?? [])].flatMap(({ item }) => {
+      const { capability, request } = item
+      const isHeld = capability.kind === 'path' && isSessionWork(request.principal)
+      return isHeld && this.#decision(item).effect !== 'deny'
+        ? [{ path: capability.path, write: capability.write }]
+        : []
+    })
+  }
+
+  /** If the session now holds anything for one call only, the function that takes it back. */
+  lentOnce(sessionId: string): (() => void) | undefined {
+    const held = this.#sessionGrants.get(sessionId)
+    const lent = [...(held ?? [])].filter(([, { span }]) => span === 'once')
+    return lent.length === 0 ? undefined : () => lent.forEach(([key]) => held!.delete(key))
+  }
+
   endSession(sessionId: string): void {
     this.#sessionGrants.delete(sessionId)
     for (const [key, refusal] of this.#refusals) if (refusal.sessionId === sessionId) this.#refusals.delete(key)
@@ -101,8 +124,8 @@ export class Approvals {
     const { effect } = this.#decision(item)
     if (effect === 'deny') return 'rejected'
     if (!item.isSingle && effect === 'allow') return 'always'
-    if (!item.isSingle && this.#sessionGrants.get(item.request.sessionId)?.has(grantKey(item))) return 'session'
-    return this.answerer ? undefined : 'unavailable'
+    const held = item.isSingle ? undefined : this.#sessionGrants.get(item.request.sessionId)?.get(grantKey(item))
+    return held?.span ?? (this.answerer ? undefined : 'unavailable')
   }
 
   async #ask(item: Case, withdrawn: AbortSignal): Promise<Outcome> {
@@ -110,7 +133,7 @@ export class Approvals {
     const settled = this.#settled(item)
     if (settled) return settled
     const { request, capability, holder } = item
-    const { principal, sessionId, toolCall, reason } = request
+    const { principal, sessionId, toolCall, reason, note } = request
     const policy = this.#policy()
     const combines = this.#combinesReadWithNetwork(policy, item)
     const lasting = lastingGrants(policy, item, combines && capability.kind === 'host')
@@ -121,7 +144,7 @@ export class Approvals {
 
     let choice: Choice
     try {
-      const question = { principal, sessionId, capability, toolCall, summary, reason, warning, choices: offered }
+      const question = { principal, sessionId, capability, toolCall, summary, reason, note, warning, choices: offered }
       choice = await this.answerer!(question, withdrawn)
     } catch {
       return 'unavailable'
@@ -132,8 +155,9 @@ export class Approvals {
     if (capability.kind === 'host') this.#approvedKinds.add(`network ${holder}`)
     if (isRead(capability)) this.#approvedKinds.add(`read ${holder}`)
     if (choice === 'always' && !(await this.#store(request, lasting))) choice = 'session'
-    if (choice === 'session') {
-      this.#sessionGrants.set(sessionId, (this.#sessionGrants.get(sessionId) ?? new Set<string>()).add(grantKey(item)))
+    if (choice === 'session' || (choice === 'once' && request.forNextCall)) {
+      const held = this.#sessionGrants.get(sessionId) ?? new Map<string, Held>()
+      this.#sessionGrants.set(sessionId, held.set(grantKey(item), { item, span: choice }))
     }
     return choice
   }

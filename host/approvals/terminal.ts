@@ -1,5 +1,6 @@
 import { createInterface } from 'node:readline'
 import type { Readable, Writable } from 'node:stream'
+import { setTimeout as sleep } from 'node:timers/promises'
 import { oneLine } from '../terminal-text.ts'
 import type { Answerer, Choice, Question } from './types.ts'
 
@@ -11,6 +12,7 @@ const options: Record<Choice, { label: string; typed: string[] }> = {
 }
 
 const maxPreview = 4_000
+const typeAheadMs = 50
 
 /** Undefined unless both ends are a terminal: then there is nobody to ask. */
 export function terminalAnswerer(
@@ -19,8 +21,11 @@ export function terminalAnswerer(
 ): Answerer | undefined {
   if (!input.isTTY || !output.isTTY) return undefined
   return async (question, signal) => {
-    if (!input.readable) throw new Error('The terminal is closed')
     const prompt = `Allow? ${question.choices.map((choice) => options[choice].label).join(' / ')}: `
+    // What was typed before the question was shown is no answer to it.
+    input.resume()
+    await sleep(typeAheadMs, undefined, { signal }).finally(() => input.pause())
+    if (!input.readable) throw new Error('The terminal is closed')
     output.write(`\n${render(question)}\n${prompt}`)
     // The terminal keeps its own line editing, so Ctrl-C still interrupts the run.
     const lines = createInterface({ input, terminal: false, signal })
@@ -38,13 +43,14 @@ export function terminalAnswerer(
   }
 }
 
-function render({ summary, toolCall, reason, warning }: Question): string {
+function render({ summary, toolCall, reason, note, warning }: Question): string {
   const preview = toolCall?.preview ?? ''
   return [
     `Approval needed: ${oneLine(summary, 10_000)}`,
     preview && `  Arguments: ${oneLine(preview, maxPreview)}`,
     preview.length > maxPreview && `  Warning: the arguments have ${preview.length} characters; not all are shown.`,
     reason && `  Its reason: ${oneLine(reason, 500)}`,
+    note && `  ${note}`,
     warning && `  Warning: ${warning}`,
   ]
     .filter(Boolean)

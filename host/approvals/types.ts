@@ -17,6 +17,9 @@ export type ApprovalRequest = {
   principal: Principal
   sessionId?: string
   reason?: string
+  note?: string
+  /** It is asked for ahead of its use, so "once" is kept until `Approvals.lentOnce` has ended it. */
+  forNextCall?: boolean
   signal?: AbortSignal
 } & ({ capability: Capability; toolCall?: undefined } | { toolCall: ToolCall; capability?: undefined })
 
@@ -29,6 +32,8 @@ export interface Question {
   /** Who asks, for what. */
   summary: string
   reason?: string
+  /** What an answer would bring about, in Cordon's words. */
+  note?: string
   warning?: string
   /** Only answers that would take effect. */
   choices: readonly Choice[]
@@ -47,6 +52,6 @@ export interface Refusal {
   count: number
 }
 
-export function isApproved(outcome: Outcome): boolean {
+export function isApproved(outcome: Outcome): outcome is Exclude<Choice, 'rejected'> {
   return outcome === 'once' || outcome === 'session' || outcome === 'always'
 }

@@ -9,6 +9,7 @@ import type { Api } from '../../sdk/contracts/define.ts'
 import type { Authority } from '../authority.ts'
 import type { Core } from '../core.ts'
 import type { Scope } from '../services/caller.ts'
+import { oneLine } from '../terminal-text.ts'
 import { guardFor, Meter } from './guard.ts'
 import type { Runner } from './runner.ts'
 
@@ -30,6 +31,10 @@ export interface Death {
   /** Cordon ended it so that it would start again, under other grants. It is no fault of the plugin's. */
   isPlanned?: boolean
 }
+
+const maxReason = 1000
+/** In any encoding. Text is cut this far beyond what is shown, so that the cut leaves no half of a secret. */
+const longestSecret = 64 * 1024
 
 export class Cell {
   readonly runner: Runner
@@ -88,7 +93,8 @@ export class Cell {
   }
 
   receive({ kind, channel, text }: Frame): void {
-    const { messagesPerSecond } = this.owner.authority.limits
+    const { messagesPerSecond, frameBytes } = this.owner.authority.limits
+    if (text.length > frameBytes) return this.kill(`it sent a message over the limit frameBytes (${frameBytes})`)
     if (!this.#messages.add(1)) return this.kill(`it passed the limit messagesPerSecond (${messagesPerSecond})`)
     const peer = this.#channels.get(channel)
     if (kind === frameKinds.message) return peer?.receive(text)
@@ -98,8 +104,13 @@ export class Cell {
   }
 
   /** Whoever wants the cell to stay dead removes its `onDeath` first. */
-  kill(reason: string, details: Omit<Death, 'error' | 'reason'> = {}): void {
+  kill(why: string, details: Omit<Death, 'error' | 'reason'> = {}): void {
     if (this.death) return
+    // Part of it may be the cell's own words.
+    const reason = oneLine(
+      this.owner.core.credentials.redactor.text(why.slice(0, longestSecret + maxReason)),
+      maxReason,
+    )
     const error = wireError('UNAVAILABLE', `${this.label} was stopped: ${reason}`)
     const death = (this.death = { error, reason, ...details })
     for (const listener of [...this.onDeath]) listener(death)
@@ -112,8 +123,7 @@ export class Cell {
     const { core, authority } = this.owner
     const { logLineBytes, logBytesPerMinute } = authority.limits
     if (level === 'debug') return
-    // Secrets go before the cut, which could otherwise leave half of one.
-    const line = core.credentials.redactor.text(text).slice(0, logLineBytes)
+    const line = core.credentials.redactor.text(text.slice(0, logLineBytes + longestSecret)).slice(0, logLineBytes)
     const prefix = `[${authority.principal.name}]`
     const wasMuted = this.#isMuted
     this.#isMuted = !this.#logVolume.add(prefix.length + line.length + 1)

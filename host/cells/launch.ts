@@ -3,10 +3,11 @@ import { distPath } from '../paths.ts'
 import type { Confined } from '../sandbox/types.ts'
 import { startUnconfined } from '../sandbox/unconfined.ts'
 
-export function runnerArgs({ needsWorker }: { needsWorker: boolean }): string[] {
+export function runnerArgs({ needsWorker, hidesWire }: { needsWorker: boolean; hidesWire?: boolean }): string[] {
   // isolated-vm needs the first flag. Without the second, a command in the sandbox could open Node's debugger.
   const flags = ['--no-node-snapshot', '--disable-sigusr1']
-  return [...flags, distPath('runner', 'main.js'), ...(needsWorker ? ['--prepare-worker'] : [])]
+  const options = [...(needsWorker ? ['--prepare-worker'] : []), ...(hidesWire ? ['--hide-wire'] : [])]
+  return [...flags, distPath('runner', 'main.js'), ...options]
 }
 
 /** How Node finds certificates, which a company's proxy or model server may depend on. */

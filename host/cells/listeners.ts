@@ -1,6 +1,7 @@
 // Without the `rewrite` grant a listener can observe and tighten, and nothing else: whatever it answers, the listeners
 // after it run once, and their answer stands unless its own is stricter. A guard that fails denies.
 import type { AnyFunction } from '../../isolates/wire/codec.ts'
+import { wireError } from '../../isolates/wire/errors.ts'
 import type { EventSignatures } from '../../isolates/wire/signatures.ts'
 import type { StepDecision } from '../../sdk/contracts/agents.ts'
 import type { PostDecision, PreDecision } from '../../sdk/contracts/tools.ts'
@@ -40,26 +41,63 @@ export function confineListener(name: string, event: EventSignatures, callback: 
   const report = (error: unknown): void =>
     cell.log('error', `Its listener of ${name} failed: ${(error as Error).message}`)
   if (event.mode === 'emit') return callback
-  if (!event.mode.endsWith('waterfall')) {
-    return decides ? callback : (...args) => (callback(...args) as Promise<unknown>).catch(report)
-  }
   if (decides) return event.mutable ? rewriting(callback) : callback
+
+  // Everyone waits for a listener, so only a plugin that the user has granted something may take long.
+  const isPatient = event.patient && !authority.grants.defaultOnly
+  const startClock = (): Clock => clockFor(cell, isPatient ? 'longCallDeadlineMs' : 'callDeadlineMs')
+  if (!event.mode.endsWith('waterfall'))
+    return (...args) =>
+      startClock()
+        .limit(() => callback(...args))
+        .catch(report)
 
   return async (...args) => {
     const next = args.pop() as () => unknown
     let answer: Promise<unknown> | undefined
-    const rest = (): Promise<unknown> => (answer ??= Promise.try(next))
+    const clock = startClock()
+    const rest = (): Promise<unknown> => (answer ??= clock.except(next))
     let own: unknown
     try {
-      own = await callback(...args, rest)
+      own = await clock.limit(() => callback(...args, rest))
     } catch (error) {
-      if (name === 'tools/pre-execute') throw error
+      if (name === 'tools/pre-execute' || (name === 'tools/post-execute' && authority.may('tools:guard'))) throw error
       // The failure may be that of the listeners after it, and then it is theirs to throw.
       await rest()
       report(error)
       return rest()
     }
     return tighteners[name]?.(own, rest, authority) ?? rest()
+  }
+}
+
+interface Clock {
+  /** Rejects once the listener has taken too long, before `except` or after it. */
+  limit(listen: () => unknown): Promise<unknown>
+  except(others: () => unknown): Promise<unknown>
+}
+
+/** The wire's own deadline starts anew whenever a listener calls `next`, and it may do so without end. */
+function clockFor(cell: Cell, limit: 'callDeadlineMs' | 'longCallDeadlineMs'): Clock {
+  const ms = cell.owner.authority.limits[limit]
+  let timer: NodeJS.Timeout | undefined
+  let start: (() => void) | undefined
+  return {
+    limit: (listen) =>
+      new Promise((resolve, reject) => {
+        const late = (): void =>
+          reject(wireError('DEADLINE', `${cell.label} did not answer within the limit ${limit} (${ms})`))
+        start = () => void (timer = setTimeout(late, ms))
+        start()
+        Promise.try(listen).then(resolve, reject)
+      }).finally(() => {
+        start = undefined
+        clearTimeout(timer)
+      }),
+    except(others) {
+      clearTimeout(timer)
+      return Promise.try(others).finally(() => start?.())
+    },
   }
 }
 

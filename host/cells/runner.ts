@@ -6,7 +6,7 @@ import { Peer, served } from '../../isolates/wire/peer.ts'
 import type { Limits } from '../../policies/index.ts'
 import type { Api } from '../../sdk/contracts/define.ts'
 import type { Confined, Exit } from '../sandbox/index.ts'
-import { Cell, type CellOwner } from './cell.ts'
+import { Cell, type CellOwner, type Death } from './cell.ts'
 import { guardFor, Meter } from './guard.ts'
 import { watch } from './watchdog.ts'
 
@@ -20,9 +20,6 @@ export interface RunnerOptions {
   isPrivate?: boolean
   tunnel?: Api<Control['runnerHost']>['tunnel']
 }
-
-/** A runner that reads nothing must not fill the supervisor's memory. */
-const maxUnreadBytes = 512 * 1024 * 1024
 
 let lastCellId = 0
 
@@ -61,15 +58,15 @@ export class Runner {
     this.control = this.#peer.remote<Control['runner']>('runner', catalogue.control.runner)
     this.gone = starting.then(
       (process) => this.#attach(process),
-      (error: Error) => this.end(error.message, error),
+      (error: Error) => this.end(error.message, { cause: error }),
     )
   }
 
   startCell(spec: Pick<CellSpec, 'kind' | 'file' | 'code' | 'env' | 'proxied'>, owner: CellOwner): Cell {
     const cell = new Cell(this, ++lastCellId, spec.kind, owner)
-    const { cellMemoryMb, frameBytes } = owner.authority.limits
+    const { cellMemoryMb, frameBytes, timers } = owner.authority.limits
     this.cells.set(cell.id, cell)
-    this.control.startCell({ ...spec, id: cell.id, memoryMb: cellMemoryMb, frameBytes })
+    this.control.startCell({ ...spec, id: cell.id, memoryMb: cellMemoryMb, frameBytes, timers })
     return cell
   }
 
@@ -81,12 +78,12 @@ export class Runner {
   }
 
   /** Every cell that is still here dies for this reason. */
-  end(reason: string, cause?: Error): void {
+  end(reason: string, details: Pick<Death, 'cause' | 'isPlanned'> = {}): void {
     if (this.hasEnded) return
     this.hasEnded = true
     this.#peer.close(new Error(reason))
-    const hadNeighbours = this.cells.size > 1
-    for (const cell of [...this.cells.values()]) cell.kill(reason, { hadNeighbours, cause })
+    const hadNeighbours = this.cells.size > 1 && !details.isPlanned
+    for (const cell of [...this.cells.values()]) cell.kill(reason, { hadNeighbours, ...details })
     this.#ending.resolve()
   }
 
@@ -112,6 +109,7 @@ export class Runner {
   }
 
   #receive(frame: Frame): void {
+    if (frame.kind === frameKinds.answer) throw new Error('it answered a question that nobody asked')
     const cell = this.cells.get(frame.cell)
     if (cell) return cell.receive(frame)
     if (!this.#messages.add(1)) throw new Error('it passed the limit messagesPerSecond')
@@ -123,7 +121,9 @@ export class Runner {
     if (this.hasEnded) return
     if (!this.process) return void this.#unsent.push(bytes)
     this.process.input.write(bytes)
-    if (this.process.input.writableLength > maxUnreadBytes) this.end('its runner stopped reading')
+    const { unreadBytes } = this.options.limits
+    if (this.process.input.writableLength > unreadBytes)
+      this.end(`its runner passed the limit unreadBytes (${unreadBytes})`)
   }
 }
 

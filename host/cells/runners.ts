@@ -1,15 +1,17 @@
 // Which runner a cell goes in. A runner holds the union of its cells' grants, so only shipped code shares with shipped
 // code, and only plugins with default grants share with strangers.
 import { join } from 'node:path'
-import { aCommand, limitsFor, type Principal } from '../../policies/index.ts'
+import { aCommand, limitsFor, needsRestart, type Policy, type Principal } from '../../policies/index.ts'
 import { Authority } from '../authority.ts'
 import type { Core } from '../core.ts'
 import { pluginSpec, sessionSpec, type Confined, type PluginOptions, type SandboxSpec } from '../sandbox/index.ts'
 import type { Scope } from '../services/caller.ts'
+import type { PathGrant } from '../sandbox/specs.ts'
 import { isPlanning } from '../services/plan-mode.ts'
 import { launchBuiltins, runnerArgs } from './launch.ts'
 import { Runner, type RunnerOptions } from './runner.ts'
 import { tunnelFor } from './tunnel.ts'
+import { isCovered, mountable, protecting } from './views.ts'
 
 /** Wasm memory and resizable buffers escape an isolate's own limit, and can grow by gigabytes in a second. */
 const strangerPollMs = 50
@@ -24,10 +26,17 @@ export interface PrivateRunner {
 }
 
 export class Runners {
+  /** Configuration that takes effect with the user's authority. A sandbox that can see one cannot write it. */
+  readonly protectedFiles: Set<string>
   readonly #core: Core
   readonly #all = new Set<Runner>()
   readonly #shared = new Map<string | Scope, Runner>()
   readonly #denials = new WeakMap<Scope, Set<string>>()
+  /** What each session's sandbox was started with. */
+  readonly #shown = new WeakMap<Runner, PathGrant[]>()
+  readonly #commands: Authority
+  readonly #stopFollowing: () => void
+  #policy: Policy
   #early: Promise<Confined> | undefined
   #isClosed = false
 
@@ -35,6 +44,11 @@ export class Runners {
   constructor(core: Core, early?: Promise<Confined>) {
     this.#core = core
     this.#early = early
+    this.#commands = new Authority(core, aCommand)
+    this.#policy = core.policy
+    this.protectedFiles = new Set(core.policy.files)
+    this.#stopFollowing = core.livePolicy.follow()
+    core.livePolicy.onChange.add(() => this.#followPolicy())
   }
 
   builtins(): Runner {
@@ -60,10 +74,11 @@ export class Runners {
     const { principal, limits } = authority
     const name = `${principal.kind} ${principal.name}`
     const write = authority.may('workspace:write')
+    const paths = worker ? this.#mountable(authority.grants.paths) : []
     const files = worker && {
       packageDir: worker.packageDir,
       pluginHome: join(home, 'plugin-homes', encodeURIComponent(principal.name).replaceAll('.', '%2E')),
-      paths: authority.grants.paths,
+      paths: [...paths, ...protecting(this.protectedFiles, [{ path: workspace, write }, ...paths])],
       workspace: authority.may('workspace:read') ? { path: workspace, write } : undefined,
     }
     const spec = (): SandboxSpec =>
@@ -76,14 +91,14 @@ export class Runners {
   session(session: Scope): Runner {
     return this.#sharing(session, () => {
       const { home, workspace, env, audit } = this.#core
-      const commands = new Authority(this.#core, aCommand)
-      const { limits } = commands
+      const { limits } = this.#commands
+      const [own, ...paths] = this.#viewOf(session, this.#mountable.bind(this))
       const spec = (backend: string): SandboxSpec => {
         audit.record({ type: 'sandbox', principal: aCommand, sessionId: session.id, backend, workspace })
         return sessionSpec({
           ...{ sessionId: session.id, workspace, home, env, nodeArgs: runnerArgs({ needsWorker: true }) },
-          readOnly: !commands.may('workspace:write') || isPlanning(session),
-          extraMounts: commands.grants.paths.map(({ path, write }) => ({ path, write: write && !isPlanning(session) })),
+          readOnly: !own.write,
+          extraMounts: [...paths, ...protecting(this.protectedFiles, [own, ...paths])],
           limits: { memoryMb: limits.sandboxMemoryMb, cpus: limits.sandboxCpus, processes: limits.sandboxProcesses },
         })
       }
@@ -91,8 +106,21 @@ export class Runners {
         const denials = this.#denials.get(session) ?? new Set()
         if (denials.size < maxDenialsKept) this.#denials.set(session, denials.add(denial))
       })
-      return this.#confine(spec, { name: `session ${session.id}`, limits, tunnel })
+      const previous = this.#shared.get(session)
+      const runner = this.#confine(spec, { name: `session ${session.id}`, limits, tunnel }, previous?.gone)
+      this.#shown.set(runner, [own, ...paths])
+      return runner
     })
+  }
+
+  /** Restarts a session's sandbox if it lacks a path that is granted now, and tells whether it did. */
+  show(session: Scope): boolean {
+    return this.#restartUnless(session, (shown, granted) => granted.every((grant) => isCovered(grant, shown)))
+  }
+
+  /** Restarts a session's sandbox if it shows a path that is no longer granted. */
+  withdraw(session: Scope): void {
+    this.#restartUnless(session, (shown, granted) => shown.every((grant) => isCovered(grant, granted)))
   }
 
   /** The connections that a session's commands were refused since this was last asked. */
@@ -113,8 +141,41 @@ export class Runners {
 
   async close(): Promise<void> {
     this.#isClosed = true
+    this.#stopFollowing()
     for (const runner of this.#all) runner.end('Cordon is stopping')
     await Promise.all([...Array.from(this.#all, ({ gone }) => gone), this.#early?.then((early) => early.kill())])
+  }
+
+  /** A built-in is left running: it holds its manifest whatever is stored, and each of its calls is checked anew. */
+  #followPolicy(): void {
+    const before = this.#policy
+    const after = (this.#policy = this.#core.policy)
+    for (const cell of [...this.#all].flatMap(({ cells }) => [...cells.values()])) {
+      const { principal } = cell.owner.authority
+      if (principal.kind === 'builtin' || !needsRestart(before, after, principal)) continue
+      this.#core.notify(`The grants of ${cell.label} have changed, so it starts again.`)
+      cell.kill('its grants have changed', { isPlanned: true })
+    }
+    for (const key of [...this.#shared.keys()]) if (typeof key !== 'string') this.withdraw(key)
+  }
+
+  /** The workspace, and then the other paths. */
+  #viewOf(session: Scope, keep: (grants: PathGrant[]) => PathGrant[] = mountable): [PathGrant, ...PathGrant[]] {
+    const { workspace, approvals } = this.#core
+    const paths = keep([...this.#commands.grants.paths, ...approvals.pathsOf(session.id)])
+    const narrowed = ({ path, write }: PathGrant): PathGrant => ({ path, write: write && !isPlanning(session) })
+    return [narrowed({ path: workspace, write: this.#commands.may('workspace:write') }), ...paths.map(narrowed)]
+  }
+
+  #mountable(grants: PathGrant[]): PathGrant[] {
+    return mountable(grants, (why) => this.#core.notify(`A granted path is left out of the sandbox: ${why}.`))
+  }
+
+  #restartUnless(session: Scope, isRight: (shown: PathGrant[], granted: PathGrant[]) => boolean): boolean {
+    const runner = this.#shared.get(session)
+    if (!runner || runner.hasEnded || isRight(this.#shown.get(runner)!, this.#viewOf(session))) return false
+    runner.end('the sandbox restarted with other paths', { isPlanned: true })
+    return true
   }
 
   #sharing(key: string | Scope, start: () => Runner): Runner {
@@ -128,11 +189,20 @@ export class Runners {
 
   #pluginSpec(options: Omit<PluginOptions, 'nodeArgs'>, needsWorker = false): SandboxSpec {
     const limits = { memoryMb: this.#limitsOf({ kind: 'plugin', name: '' }).runnerMemoryMb }
-    return pluginSpec({ limits, ...options, home: this.#core.home, nodeArgs: runnerArgs({ needsWorker }) })
+    return pluginSpec({
+      limits,
+      ...options,
+      home: this.#core.home,
+      nodeArgs: runnerArgs({ needsWorker, hidesWire: needsWorker }),
+    })
   }
 
-  #confine(spec: (backend: string) => SandboxSpec, options: RunnerOptions): Runner {
-    return this.#track(() => this.#core.backend().then((backend) => backend.start(spec(backend.name))), options)
+  #confine(spec: (backend: string) => SandboxSpec, options: RunnerOptions, after?: Promise<void>): Runner {
+    const start = async (): Promise<Confined> => {
+      const [backend] = await Promise.all([this.#core.backend(), after])
+      return backend.start(spec(backend.name))
+    }
+    return this.#track(start, options)
   }
 
   #track(start: () => Promise<Confined>, options: RunnerOptions): Runner {

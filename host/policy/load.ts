@@ -59,6 +59,7 @@ export async function loadPolicy({
   const ceilingFiles = isPresent(systemCeiling) ? [systemCeiling] : []
   if (env.CORDON_CEILING) ceilingFiles.push(resolve(env.CORDON_CEILING))
   const ceilings = await Promise.all(ceilingFiles.map(readCeiling))
+  const policyFiles = [userFile, ...ceilingFiles, chosen?.file ?? []].flat()
 
   return new GrantStore(home).applyTo({
     name: flag ?? [...bases.keys()].join('+'),
@@ -67,16 +68,13 @@ export async function loadPolicy({
     require: [...new Set([...settings, ...ceilings].flatMap((layer) => layer.require ?? []))],
     limits: Object.assign({}, ...layers.map((layer) => layer.limits)),
     rules: [
-      protectionRule(
-        [resolve(home), dirname(systemCeiling)],
-        [...ceilingFiles, ...(chosen?.file ? [chosen.file] : [])],
-      ),
+      protectionRule([resolve(home), dirname(systemCeiling)], policyFiles),
       ...layers.flatMap((layer) => layer.rules),
       ...allowHostRules(allowHosts),
     ],
     ceilings: ceilings.map(({ source, rules, limits }) => ({ source, rules, limits })),
     workspaceConfig,
-    files: [userFile, ...ceilingFiles, chosen?.file ?? []].flat().map(realPath),
+    files: policyFiles.map(realPath),
   })
 }
 

@@ -2,21 +2,42 @@
 import { hash } from 'node:crypto'
 import { Service, type Context } from '../../kernel/index.ts'
 import { describeDenial, theModel, type Decision, type Principal } from '../../policies/index.ts'
-import type { ApprovalOutcome, ApprovalRequest } from '../../sdk/contracts/approval.ts'
+import type { AccessAnswer, AccessRequest, ApprovalOutcome, ApprovalRequest } from '../../sdk/contracts/approval.ts'
 import type { ToolExecution } from '../../sdk/contracts/tools.ts'
 import { HarnessError } from '../../sdk/errors.ts'
 import { isApproved, refusedDecision, type ToolCall } from '../approvals/index.ts'
+import type { Runners } from '../cells/runners.ts'
 import type { Core } from '../core.ts'
-import { about, callerOf } from './caller.ts'
+import { requestAccess } from './access.ts'
+import { about, callerOf, type Scope } from './caller.ts'
 
 type Question = Omit<ApprovalRequest, 'agent'> & Partial<ApprovalRequest>
 
 export class Approval extends Service {
   private readonly core: Core
+  private readonly runners: Runners
 
-  constructor(ctx: Context, { core }: { core: Core }) {
+  constructor(ctx: Context, { core, runners }: { core: Core; runners: Runners }) {
     super(ctx, 'approval')
     this.core = core
+    this.runners = runners
+    ctx.on('agent/status', ({ agent, status }) => void (status === 'idle' && this.lentOnce(agent.session)?.()))
+  }
+
+  requestAccess(request: AccessRequest): Promise<AccessAnswer> {
+    const { principal } = callerOf(this.ctx)
+    const reason = principal.kind === 'builtin' ? request.reason : `(asked by ${principal.name}) ${request.reason}`
+    return requestAccess(this.core, this.runners, { ...request, reason })
+  }
+
+  /** For the supervisor only. Gives the function that takes back what the session now holds for one call. */
+  lentOnce(session: Scope): (() => void) | undefined {
+    const takeBack = this.core.approvals.lentOnce(session.id)
+    if (!takeBack) return undefined
+    return () => {
+      takeBack()
+      this.runners.withdraw(session)
+    }
   }
 
   /** A plugin's own question. The answer grants nothing: the plugin acts on it, within its own grants. */
@@ -54,19 +75,20 @@ export class Approval extends Service {
   ): Promise<ApprovalOutcome> {
     const { agent, reason, signal } = question
     const sessionId = agent?.session.id
-    let askedUser = false
+    let usersAnswer: ApprovalOutcome | undefined
     const askUser = async (): Promise<ApprovalOutcome> => {
-      askedUser = true
       const outcome = await this.core.approvals.request({ principal, sessionId, toolCall, reason, signal })
-      return isApproved(outcome) ? 'allowed-once' : (outcome as ApprovalOutcome)
+      return (usersAnswer = isApproved(outcome) ? 'allowed-once' : outcome)
     }
     if (!agent || !pluginsMayAnswer) return askUser()
     const outcome = await Promise.try(() =>
       this.ctx.waterfall(about(agent.session), 'approval/request', { ...question, agent }, askUser),
     ).catch((): ApprovalOutcome => 'unavailable')
+    // A plugin may answer in the user's place, but not over the user's no.
+    if (usersAnswer === 'rejected') return usersAnswer
     const { callId, name, argumentsHash } = toolCall
     const capability = { kind: 'tool', name }
-    if (!askedUser) {
+    if (outcome !== usersAnswer) {
       this.core.audit.record({
         type: 'approval',
         principal,

@@ -9,7 +9,6 @@ import type { CellLink, Delivery, RunningCell } from './cell.ts'
 import { callNative } from './natives.ts'
 
 const dist = join(import.meta.dirname, '..')
-const maxTimers = 10_000
 
 /**
  * Runs before any other code, and keeps isolated-vm's own objects in its closure: a plugin that held one could reach
@@ -56,7 +55,7 @@ export function startIsolate(spec: CellSpec, link: CellLink): RunningCell {
     clearTimeout(timers.get(number))
     timers.delete(number)
     if (kind !== 'setTimer') return
-    if (timers.size >= maxTimers) return link.ended(`it has more than ${maxTimers} timers`)
+    if (timers.size >= spec.timers) return link.ended(`it passed the limit timers (${spec.timers})`)
     const fire = (): void => {
       timers.delete(number)
       enter('timer', number)

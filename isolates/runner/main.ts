@@ -6,8 +6,11 @@ import type { CellSpec, Control } from '../wire/control.ts'
 import { FrameDecoder, frameKinds, frameWriter } from '../wire/frames.ts'
 import { Peer, served } from '../wire/peer.ts'
 import type { CellLink, Delivery, RunningCell } from './cell.ts'
+import { wireDescriptors } from './descriptors.ts'
 import { startIsolate } from './isolate-cell.ts'
 import { prepareWorker, startWorker } from './worker-cell.ts'
+
+const wire = wireDescriptors()
 
 // A worker takes as long to boot as a process, so one that is sure to be needed starts before anything is read.
 if (process.argv.includes('--prepare-worker')) prepareWorker()
@@ -15,8 +18,8 @@ if (process.argv.includes('--prepare-worker')) prepareWorker()
 /** `process.exit` hangs while an isolate spins, and may crash just after one was disposed. */
 const die = (): void => void process.kill(process.pid, 'SIGKILL')
 
-const input = new Socket({ fd: 0, readable: true, writable: false }).on('close', die).on('error', die)
-const output = new Socket({ fd: 1, readable: false, writable: true }).on('error', die)
+const input = new Socket({ fd: wire.input, readable: true, writable: false }).on('close', die).on('error', die)
+const output = new Socket({ fd: wire.output, readable: false, writable: true }).on('error', die)
 const send = frameWriter((bytes) => output.write(bytes))
 const cells = new Map<number, RunningCell>()
 

@@ -30,6 +30,8 @@ function createThread(): Thread {
     // The runner's own output is the wire.
     stdout: true,
     stderr: true,
+    // Node loses track of a descriptor that a socket took over, and would close its next owner's when the worker ends.
+    trackUnmanagedFds: false,
   })
   return { worker, messages: messages.port1, answers: answers.port1, answered }
 }

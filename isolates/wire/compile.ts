@@ -71,6 +71,7 @@ function eventOf(event: Contract.EventContract, name: string): EventSignatures {
   return {
     mode,
     mutable,
+    patient,
     on: methodOf(method('register', event.listen, [listener, ListenOptions])),
     dispatch: dispatch && methodOf(dispatch),
   }

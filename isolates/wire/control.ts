@@ -25,6 +25,7 @@ export const CellSpec = Type.Object({
   code: Type.Optional(Text),
   memoryMb: Count,
   frameBytes: Count,
+  timers: Count,
   /** For a worker. */
   env: Type.Optional(Strings),
   /** Gives a worker, and the programs that it starts, a proxy to the egress gate. */

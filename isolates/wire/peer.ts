@@ -18,7 +18,7 @@ export interface Served {
 export interface Guard {
   /** Names the other side in errors. */
   label: string
-  limits: { frameDepth: number; handles: number; pendingCalls: number; callDeadlineMs: number }
+  limits: { frameDepth: number; handles: number; pendingCalls: number; heldBytes: number; callDeadlineMs: number }
   /** What is wrong with a value, if anything. */
   check(slot: Slot, value: unknown): string | undefined
   /** The other side has broken the protocol or a limit, and must be stopped. */
@@ -62,7 +62,9 @@ export class Peer {
   readonly #ledger: Ledger
   readonly #outgoing = new Map<number, Outgoing>()
   readonly #incoming = new Map<number, Incoming>()
-  readonly #registrations = new Map<number, Off>()
+  readonly #registrations = new Map<number, { off: Off; size: number }>()
+  /** The size of the open calls and registrations that the other side has made. */
+  #heldBytes = 0
   #lastCall = 0
   #closed: Error | undefined
 
@@ -128,7 +130,7 @@ export class Peer {
   receive(text: string, answer?: (text: string) => void): void {
     if (this.#closed) return answer?.(JSON.stringify({ type: 'error', id: 0, error: errorData(this.#closed) }))
     const message = this.#parse(text)
-    if (message?.type === 'call') return this.#serve(message, answer)
+    if (message?.type === 'call') return this.#serve(message, text.length, answer)
     if (answer) return this.#options.guard?.violated('it waited for an answer to something that is not a call')
     switch (message?.type) {
       case 'ok':
@@ -245,10 +247,10 @@ export class Peer {
     }
   }
 
-  #serve(call: Call, answer: ((text: string) => void) | undefined): void {
+  #serve(call: Call, size: number, answer: ((text: string) => void) | undefined): void {
     const { id, to } = call
     const { guard, report } = this.#options
-    const excess = guard && this.#excess(id, guard)
+    const excess = guard && this.#excess(id, size, guard)
     if (excess) return guard.violated(excess)
     const callback = typeof to === 'number' ? this.#ledger.callbacks.get(to) : undefined
     const incoming: Incoming = { borrowing: new Borrowing(this.#ledger, callback) }
@@ -262,6 +264,7 @@ export class Peer {
     }
     const end = (): void => {
       this.#incoming.delete(id)
+      this.#heldBytes -= size
       incoming.borrowing.end()
       callback?.loan.leave()
     }
@@ -271,6 +274,7 @@ export class Peer {
       else if (callback || typeof to === 'string') report(error)
     }
 
+    this.#heldBytes += size
     callback?.loan.enter()
     try {
       if (typeof to === 'number' && !callback) throw wireError('BAD_HANDLE', 'That callback is no longer held')
@@ -290,7 +294,10 @@ export class Peer {
         if (id !== 0) respond(() => ({ type: 'ok', id, value: encode(value) }))
       }
       if (mode === 'register') {
-        this.#registrations.set(id, result as Off)
+        this.#registrations.set(id, { off: result as Off, size })
+        this.#heldBytes += size
+        // Registering may itself have ended the other side, and then nobody else would undo this.
+        if (this.#closed) this.#undo(id)
         return succeed()
       }
       if (answer) return succeed(result)
@@ -304,9 +311,10 @@ export class Peer {
     }
   }
 
-  #excess(id: number, { limits }: Guard): string | undefined {
+  #excess(id: number, size: number, { limits }: Guard): string | undefined {
     if (this.#incoming.has(id) || this.#registrations.has(id)) return 'it used the id of an open call again'
     if (this.#incoming.size >= limits.pendingCalls) return `it passed the limit pendingCalls (${limits.pendingCalls})`
+    if (this.#heldBytes + size > limits.heldBytes) return `it passed the limit heldBytes (${limits.heldBytes})`
     return this.handleCount > limits.handles ? `it passed the limit handles (${limits.handles})` : undefined
   }
 
@@ -320,8 +328,9 @@ export class Peer {
   }
 
   #undo(id: number): void {
-    const off = this.#registrations.get(id)
+    const { off, size = 0 } = this.#registrations.get(id) ?? {}
     this.#registrations.delete(id)
+    this.#heldBytes -= size
     Promise.try(() => off?.()).catch(this.#options.report)
   }
 }

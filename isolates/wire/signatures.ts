@@ -39,6 +39,8 @@ export interface EventSignatures {
   dispatch?: MethodSignature
   /** A listener may change the first argument in place before it calls `next`. */
   mutable: boolean
+  /** Listeners may take long. */
+  patient?: boolean
 }
 
 export interface Catalogue {

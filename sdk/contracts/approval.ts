@@ -26,14 +26,12 @@ export const AccessRequest = Type.Object({
 })
 export type AccessRequest = Static<typeof AccessRequest>
 
+export const AccessAnswer = Type.Object({ granted: Type.Boolean(), explanation: Type.String() })
+export type AccessAnswer = Static<typeof AccessAnswer>
+
 export const approval = {
   request: method('async', 'tools:own', [ApprovalRequest], ApprovalOutcome),
-  requestAccess: method(
-    'async',
-    'shell',
-    [AccessRequest],
-    Type.Object({ granted: Type.Boolean(), explanation: Type.String() }),
-  ),
+  requestAccess: method('async', 'shell', [AccessRequest], AccessAnswer),
 }
 
 export const approvalEvents = {

@@ -1,4 +1,5 @@
 import { Service, type Context } from '../../../kernel/index.ts'
+import { limitsFor } from '../../../policies/index.ts'
 import type { Agent } from '../../../sdk/contracts/agents.ts'
 import type { Off } from '../../../sdk/contracts/define.ts'
 import type { FsProvider } from '../../../sdk/contracts/fs.ts'
@@ -32,7 +33,7 @@ export class Tools extends Service {
   }
 
   register(tool: Contract.HostedTool): Off {
-    this.registry.checkNew(this.ctx, tool)
+    this.registry.checkNew(this.ctx, tool, limitsFor(this.config.core.policy, callerOf(this.ctx).principal).tools)
     return this.registry.add(this.registry.tools, this.ctx, tool, `tool ${tool.name}`, this.announcer())
   }
 

@@ -9,6 +9,7 @@ import type { HostedTool, PreDecision, ToolExecution, ToolResult } from '../../.
 import { HarnessError } from '../../../sdk/errors.ts'
 import { Authority } from '../../authority.ts'
 import type { Core } from '../../core.ts'
+import { exitCodes, UserError } from '../../errors.ts'
 import { suggest } from '../../text/nearest.ts'
 import type { Approval } from '../approval.ts'
 import { about, callerOf, origins, type Caller, type Scope } from '../caller.ts'
@@ -29,12 +30,18 @@ const denied = (reason: string): HarnessError => new HarnessError(reason, 'TOOL_
 export class Pipeline {
   readonly model: Authority
   readonly #ctx: Context
+  readonly #core: Core
   readonly #registry: ToolRegistry
 
   constructor(ctx: Context, core: Core, registry: ToolRegistry) {
     this.#ctx = ctx
+    this.#core = core
     this.#registry = registry
     this.model = new Authority(core, theModel)
+  }
+
+  get approval(): Approval {
+    return this.#ctx.get('approval') as unknown as Approval
   }
 
   /** The tools that the model is told of. */
@@ -53,6 +60,7 @@ export class Pipeline {
 
     let result: ToolResult
     try {
+      this.#core.livePolicy.refresh()
       const tool = this.#find(exec.name, session)
       await this.#admit(exec, tool, session, originator)
       const execute = (): Promise<ToolResult> => this.#execute(tool, exec, stop)
@@ -88,7 +96,7 @@ export class Pipeline {
     if (policy.effect === 'deny') throw this.model.refuse(capability, session?.id)
     if (originator !== this.model) await this.#checkNested(exec, tool, session, originator)
 
-    this.#requireGuardsUp(session)
+    this.#requireGuardsUp(exec, session)
     const allow = (): PreDecision => ({ kind: 'allow' })
     const decision = await Promise.try(() =>
       this.#ctx.waterfall(about(session), 'tools/pre-execute', exec, allow),
@@ -108,10 +116,12 @@ export class Pipeline {
         argumentsHash: hash('sha256', preview),
         byGuard: decision.kind === 'ask',
       }
-      await (this.#ctx.get('approval') as unknown as Approval).requireFor(exec, toolCall, decision.reason, policy)
+      const caller = originator === this.model ? undefined : `(called by ${describePrincipal(originator.principal)})`
+      const reason = [caller, decision.reason].filter(Boolean).join(' ') || undefined
+      await this.approval.requireFor(exec, toolCall, reason, policy)
     }
 
-    this.#requireGuardsUp(session)
+    this.#requireGuardsUp(exec, session)
     const verdicts = applying(this.#registry.guards, session).map(({ ctx, item: guard }) =>
       Promise.try(guard, exec).catch(
         (error: Error) =>
@@ -137,9 +147,16 @@ export class Pipeline {
     }
   }
 
-  #requireGuardsUp(session: Scope | undefined): void {
+  #requireGuardsUp(exec: ToolExecution, session: Scope | undefined): void {
     const missing = this.#registry.missingGuard(session)
-    if (missing) throw denied(missing)
+    if (!missing) return
+    const guard = `${describePrincipal(missing.principal)} guards tool calls`
+    const cause = missing.failure?.()
+    if (cause === undefined) throw this.#guardDenial(exec, session, `${guard} and is not running. Try again shortly.`)
+    // Every later call would be denied too.
+    const message = `${guard} and did not start again: ${errorData(cause).message}. Fix it, or disable its row.`
+    this.#ctx.emit('internal/fatal', new UserError(message, exitCodes.failed), missing.session)
+    throw this.#guardDenial(exec, session, message)
   }
 
   #guardDenial({ name }: ToolExecution, session: Scope | undefined, reason: string): Error {

@@ -45,8 +45,12 @@ export class ToolRegistry {
     }, label)
   }
 
-  checkNew(ctx: Context, { name, description, parameters }: HostedTool): void {
+  checkNew(ctx: Context, { name, description, parameters }: HostedTool, maxTools: number): void {
     const caller = callerOf(ctx)
+    const count = this.tools.values().reduce((sum, known) => sum + Number(callerOf(known.ctx) === caller), 0)
+    if (count >= maxTools && caller.principal.kind !== 'builtin') {
+      throw new Error(`The tool ${name} would pass the limit tools (${maxTools}).`)
+    }
     if (reservedNames.test(name) && caller.principal.kind !== 'builtin') {
       caller.require('services:reserved', `take the name of the built-in tool ${name}`)
     }
@@ -69,10 +73,9 @@ export class ToolRegistry {
       .sort((a, b) => (a.item.name < b.item.name ? -1 : 1))
   }
 
-  /** Why nothing may run now, if a guard is dead or reloading. */
-  missingGuard(session: Scope | undefined): string | undefined {
-    const down = this.expectedGuards.values().find((guard) => (guard.session ?? session) === session && !guard.isUp())
-    return down && `${describePrincipal(down.principal)} guards tool calls and is not running. Try again shortly.`
+  /** A guard that is dead or reloading. */
+  missingGuard(session: Scope | undefined): ExpectedGuard | undefined {
+    return this.expectedGuards.values().find((guard) => (guard.session ?? session) === session && !guard.isUp())
   }
 }
 

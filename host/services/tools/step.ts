@@ -48,8 +48,11 @@ export async function runStep(
       session.append('tool/call', { turn, step, callId, name, arguments: text })
     }
     await session.flush()
+    // What was approved for one call lasts while the model asks for more, and ends with the first call that could use it.
+    const takeBack = group[0]!.name === 'request_access' ? undefined : pipeline.approval.lentOnce(session)
     const running = group.map(run)
     for (const [index, call] of group.entries()) log(call, await running[index]!)
+    takeBack?.()
   }
   return outcome
 }
