@@ -104,6 +104,7 @@ export class Compositions {
 
   #compose(preset: string): Composition {
     const composition = compose({ ...this.#options, preset })
+    for (const file of composition.files) this.#parts.runners.protectedFiles.add(file)
     const shown = new Set(this.#composed.values().flatMap(({ warnings }) => warnings))
     for (const warning of composition.warnings) if (!shown.has(warning)) this.#parts.core.notify(warning)
     return { ...composition, host: [...composition.host, ...this.#extraRows] }

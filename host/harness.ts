@@ -72,7 +72,7 @@ export class Harness {
     ctx.plugin(SessionProjections)
     ctx.plugin(Llm, { redactor, requestsFile: join(home, 'requests.jsonl') })
     ctx.plugin(CredentialsService, { core })
-    ctx.plugin(Approval, { core })
+    ctx.plugin(Approval, { core, runners })
     ctx.plugin(Tools, { core, takeDenials: (session) => runners.takeDenials(rootOf(session)) })
     ctx.plugin(SystemPrompt)
     ctx.plugin(promptVariables, { core })

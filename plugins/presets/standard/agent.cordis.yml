@@ -4,3 +4,4 @@
 - { id: tool-bash, name: cordon:tool-bash }
 - { id: tool-fs, name: cordon:tool-fs }
 - { id: tool-search, name: cordon:tool-search }
+- { id: tool-access, name: cordon:tool-access }
