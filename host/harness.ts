@@ -133,7 +133,7 @@ export class Harness {
 
   #disarmGit(): void {
     const { workspace, env, notify } = this.core
-    for (const file of disarmGit(workspace, env)) notify(`Renamed ${file}: it would have sent your Git to other hooks.`)
+    for (const notice of disarmGit(workspace, env)) notify(notice)
   }
 
   #log({ type, name, args, fiber }: LogMessage): void {

@@ -12,7 +12,7 @@ rules:
     allow:
       tools: ['*']
   - ask:
-      tools: [bash, write, edit, str_replace_editor, terminal_open, terminal_send, run_code, cordis_run]
+      tools: [bash, write, edit, str_replace_editor, terminal_open, terminal_send, lsp, run_code, cordis_run]
   - for: [plugin, generated, mcp]
     deny:
       permissions:

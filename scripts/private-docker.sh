@@ -7,8 +7,8 @@
 # Needs root, dockerd and mmdebstrap. The base image is made from Debian's packages, so no image registry is needed.
 set -euo pipefail
 
-base_image=cordon-test-base:bookworm
-base_archive=${XDG_CACHE_HOME:-$HOME/.cache}/cordon/test-base-bookworm.tar
+base_image=cordon-test-base:bookworm-python
+base_archive=${XDG_CACHE_HOME:-$HOME/.cache}/cordon/test-base-bookworm-python.tar
 
 say() { echo "private-docker: $*" >&2; }
 fail() { say "$*"; exit 1; }
@@ -45,7 +45,7 @@ import_base_image() {
     for file in /etc/apt/apt.conf.d/*; do
       if grep -qs '^Acquire::' "$file"; then options+=("--aptopt=$file"); fi
     done
-    mmdebstrap --quiet --variant=essential --include=git,curl,ca-certificates --format=tar "${options[@]}" \
+    mmdebstrap --quiet --variant=essential --include=git,curl,ca-certificates,less,python3-venv --format=tar "${options[@]}" \
       bookworm "$base_archive.partial" "${sources[@]}"
     mv "$base_archive.partial" "$base_archive"
   fi

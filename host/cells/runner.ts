@@ -18,6 +18,8 @@ export interface RunnerOptions {
   memoryPollMs?: number
   /** It holds one plugin, and ends with it. */
   isPrivate?: boolean
+  /** For a runner whose end is no fault of its cells. Is told how it ended, and gives the cause to report. */
+  explainExit?(how: string): Error
   tunnel?: Api<Control['runnerHost']>['tunnel']
 }
 
@@ -100,7 +102,10 @@ export class Runner {
         this.end(`its runner was stopped: ${(error as Error).message}`)
       }
     })
-    void process.exited.then((exit) => this.end(describeExit(exit)))
+    void process.exited.then((exit) => {
+      const cause = this.hasEnded ? undefined : this.options.explainExit?.(describeExit(exit))
+      this.end(cause?.message ?? describeExit(exit), cause)
+    })
     for (const bytes of this.#unsent.splice(0)) this.#write(bytes)
     const stopWatching = watch(this, process)
     await this.#ending.promise

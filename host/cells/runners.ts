@@ -8,6 +8,7 @@ import { pluginSpec, sessionSpec, type Confined, type PluginOptions, type Sandbo
 import type { Scope } from '../services/caller.ts'
 import type { PathGrant } from '../sandbox/specs.ts'
 import { isPlanning } from '../services/plan-mode.ts'
+import { oneLine } from '../terminal-text.ts'
 import { launchBuiltins, runnerArgs } from './launch.ts'
 import { Runner, type RunnerOptions } from './runner.ts'
 import { tunnelFor } from './tunnel.ts'
@@ -17,6 +18,9 @@ import { isCovered, mountable, protecting } from './views.ts'
 const strangerPollMs = 50
 const builtinPollMs = 1000
 const maxDenialsKept = 20
+const afterSandboxEnd =
+  'The next call gets a new one with the same files, but no jobs or terminals; read a file again before you edit it. ' +
+  'Stop processes by their ids, since "kill -9 -1" or a pattern that matches node also ends the sandbox.'
 
 export interface PrivateRunner {
   authority: Authority
@@ -106,8 +110,15 @@ export class Runners {
         const denials = this.#denials.get(session) ?? new Set()
         if (denials.size < maxDenialsKept) this.#denials.set(session, denials.add(denial))
       })
+      // A command can kill the runner that it shares a user with, and that is not a plugin's crash.
+      const explainExit = (how: string): Error => {
+        const reason = oneLine(how)
+        audit.record({ type: 'crash', principal: aCommand, sessionId: session.id, reason })
+        this.#core.notify(`The session's sandbox is starting again: ${reason}`)
+        return new Error(`the sandbox has ended (${reason}). ${afterSandboxEnd}`)
+      }
       const previous = this.#shared.get(session)
-      const runner = this.#confine(spec, { name: `session ${session.id}`, limits, tunnel }, previous?.gone)
+      const runner = this.#confine(spec, { name: `session ${session.id}`, limits, tunnel, explainExit }, previous?.gone)
       this.#shown.set(runner, [own, ...paths])
       return runner
     })

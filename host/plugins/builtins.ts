@@ -11,6 +11,8 @@ export interface Manifest {
   place?: 'builtins' | 'sandbox'
   /** Each session gets a cell of its own. A provider's starts when the session first needs it. */
   perSession?: boolean
+  /** A session's provider waits for its first call, instead of starting with the first model request. */
+  onDemand?: boolean
   provides?: string[]
   permissions?: Permission[]
   secrets?: string[]

@@ -1,5 +1,5 @@
 // A provider that works inside a session's sandbox. The service is on offer at once, for every session; the provider
-// behind it starts for each session while its first model request is in flight.
+// behind it starts for each session while its first model request is in flight, or else at its first call.
 import { catalogue } from '../../isolates/wire/catalogue.ts'
 import type { AnyFunction } from '../../isolates/wire/codec.ts'
 import { FiberState, Service, type Context, type Fiber, type Plugin } from '../../kernel/index.ts'
@@ -75,8 +75,10 @@ export function perSessionPlugin(builtin: Builtin, keeperFor: (session: Scope) =
     for (const service of provides) ctx.provide(service, router(ctx, service, providerFor))
     const prepare = (session: Scope): void =>
       void (covers(ctx, session) && !started.has(rootOf(session)) && start(rootOf(session)))
-    ctx.on('internal/request-sent', prepare)
-    ctx.on('internal/session-wanted', prepare)
+    if (!builtin.onDemand) {
+      ctx.on('internal/request-sent', prepare)
+      ctx.on('internal/session-wanted', prepare)
+    }
     ctx.on('internal/sandbox-ending', stop)
     ctx.on('internal/session-ending', (session) => (ended.add(session), stop(session)))
     ctx.effect(() => () => started.forEach(({ keeper }) => keeper.release()), 'cell of each session')

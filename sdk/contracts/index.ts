@@ -8,6 +8,7 @@ import type { EventContract, Methods, ObjectContract } from './define.ts'
 import { fs, fsEvents } from './fs.ts'
 import { llm, llmEvents } from './llm.ts'
 import { planMode, planModeEvents } from './plan-mode.ts'
+import { lsp } from './lsp.ts'
 import { sessionProjections } from './session-projections.ts'
 import { sessionEvents, sessionObject, sessions } from './sessions.ts'
 import { settings } from './settings.ts'
@@ -18,6 +19,7 @@ import { subagentEvents, subagents } from './subagents.ts'
 import { subprocess } from './subprocess.ts'
 import { systemPrompt, systemPromptEvents } from './system-prompt.ts'
 import { telemetryEvents } from './telemetry.ts'
+import { terminals } from './terminals.ts'
 import { toolEvents, tools } from './tools.ts'
 import { userFiles } from './user-files.ts'
 import { userQuestions } from './user-questions.ts'
@@ -33,6 +35,7 @@ export const serviceContracts: Record<string, Methods> = {
   fs,
   llm,
   planMode,
+  lsp,
   sessionProjections,
   sessions,
   settings,
@@ -43,6 +46,7 @@ export const serviceContracts: Record<string, Methods> = {
   subagents,
   subprocess,
   systemPrompt,
+  terminals,
   tools,
   userFiles,
   userQuestions,

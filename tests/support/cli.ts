@@ -30,6 +30,8 @@ export class Project {
   readonly workspace = join(this.root, 'workspace')
   readonly home = join(this.root, 'cordon-home')
   readonly env: Record<string, string | undefined>
+  /** Who runs the command, if not this process's user. */
+  user?: { uid: number; gid: number }
 
   /** `files` are relative to the workspace; `env` is usually a backend's. */
   constructor(files: Record<string, string> = {}, env: Record<string, string> = {}) {
@@ -67,7 +69,11 @@ export class Project {
   }
 
   start(args: string[], { env, input }: RunOptions = {}): { child: ChildProcess; outcome: Promise<Outcome> } {
-    const child = spawn(process.execPath, [bin, ...args], { cwd: this.workspace, env: { ...this.env, ...env } })
+    const child = spawn(process.execPath, [bin, ...args], {
+      ...this.user,
+      cwd: this.workspace,
+      env: { ...this.env, ...env },
+    })
     child.stdin.on('error', () => {}).end(input)
     const closed = new Promise<number | null>((resolve) => child.on('close', resolve))
     onTestFinished(() => void child.kill('SIGKILL'))
