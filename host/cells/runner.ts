@@ -104,7 +104,7 @@ export class Runner {
     })
     void process.exited.then((exit) => {
       const cause = this.hasEnded ? undefined : this.options.explainExit?.(describeExit(exit))
-      this.end(cause?.message ?? describeExit(exit), cause)
+      this.end(cause?.message ?? describeExit(exit), { cause })
     })
     for (const bytes of this.#unsent.splice(0)) this.#write(bytes)
     const stopWatching = watch(this, process)
