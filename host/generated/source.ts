@@ -1,0 +1,12 @@
+import { HarnessError } from '../../sdk/errors.ts'
+import type { Runner } from '../cells/runner.ts'
+
+const maxCharacters = 1024 * 1024
+
+/** Has the runner check a function's body and remove its types. Gives the source of the async function. */
+export async function functionOf(body: string, runner: Runner): Promise<string> {
+  if (body.length > maxCharacters) {
+    throw new HarnessError(`The code is over ${maxCharacters} characters. Keep data in a file.`, 'TOO_LARGE')
+  }
+  return runner.control.functionOf(body)
+}

@@ -1,0 +1,2 @@
+cell: isolate
+permissions: [code:run, prompt:add]
