@@ -4,6 +4,7 @@ import { Context, type Message as LogMessage } from '../kernel/index.ts'
 import { Runners } from './cells/runners.ts'
 import { Compositions, type ExtraRow } from './compositions.ts'
 import { openCore, type Core, type CoreOptions } from './core.ts'
+import { Programs } from './generated/programs.ts'
 import { Resolver } from './plugins/resolver.ts'
 import { disarmGit, type Confined } from './sandbox/index.ts'
 import { Agents } from './services/agents.ts'
@@ -76,6 +77,7 @@ export class Harness {
     ctx.plugin(Tools, { core, takeDenials: (session) => runners.takeDenials(rootOf(session)) })
     ctx.plugin(SystemPrompt)
     ctx.plugin(promptVariables, { core })
+    ctx.plugin(Programs, { core, runners })
     ctx.plugin(Commands)
     ctx.plugin(Skills, { workspace: core.workspace })
     ctx.plugin(Web, { core })

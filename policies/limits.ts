@@ -42,6 +42,12 @@ export const defaultLimits = {
   quarantineCrashes: 3,
   quarantineWindowMs: 300_000,
 
+  /** CPU time of one `run_code` program. */
+  programCpuMs: 60_000,
+  /** The time that a program may take while none of its tool calls is open. */
+  programIdleMs: 600_000,
+  programCalls: 10_000,
+
   /** Bodies of one brokered `fetch`. */
   fetchRequestBytes: 32 * 1024 * 1024,
   fetchResponseBytes: 256 * 1024 * 1024,

@@ -20,6 +20,7 @@ export type * from './contracts/messages.ts'
 // The kernel's logger has a type of the same name.
 export type { Message } from './contracts/messages.ts'
 export type * from './contracts/plan-mode.ts'
+export type * from './contracts/programs.ts'
 export type * from './contracts/session-projections.ts'
 export type * from './contracts/sessions.ts'
 export type * from './contracts/settings.ts'

@@ -18,6 +18,8 @@ export interface CellOwner {
   authority: Authority
   /** The one session that the cell serves, if there is just one. */
   session?: Scope
+  /** Takes what the cell logs, in the user's place. */
+  log?(text: string): void
 }
 
 export interface Death {
@@ -122,6 +124,7 @@ export class Cell {
   log(level: string, text: string): void {
     const { core, authority } = this.owner
     const { logLineBytes, logBytesPerMinute } = authority.limits
+    if (this.owner.log) return this.owner.log(text)
     if (level === 'debug') return
     const line = core.credentials.redactor.text(text.slice(0, logLineBytes + longestSecret)).slice(0, logLineBytes)
     const prefix = `[${authority.principal.name}]`

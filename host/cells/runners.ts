@@ -22,6 +22,8 @@ const afterSandboxEnd =
   'The next call gets a new one with the same files, but no jobs or terminals; read a file again before you edit it. ' +
   'Stop processes by their ids, since "kill -9 -1" or a pattern that matches node also ends the sandbox.'
 
+const generatedRunnerOf = ({ id }: Scope): string => `generated code of ${id}`
+
 export interface PrivateRunner {
   authority: Authority
   session?: Scope
@@ -132,6 +134,26 @@ export class Runners {
   /** Restarts a session's sandbox if it shows a path that is no longer granted. */
   withdraw(session: Scope): void {
     this.#restartUnless(session, (shown, granted) => shown.every((grant) => isCovered(grant, granted)))
+  }
+
+  /** An empty sandbox for the code that one session's model writes. */
+  generated(session: Scope): Runner {
+    const name = generatedRunnerOf(session)
+    return this.#sharing(name, () => {
+      const limits = this.#limitsOf({ kind: 'generated', name: '' })
+      const spec = (): SandboxSpec => this.#pluginSpec({ label: name, limits: { memoryMb: limits.runnerMemoryMb } })
+      const runner = this.#confine(spec, { name, limits, memoryPollMs: strangerPollMs })
+      // Its parser loads while the model is still writing. If it cannot, the first real use says so.
+      runner.control.functionOf('').catch(() => {})
+      return runner
+    })
+  }
+
+  async endGenerated(session: Scope): Promise<void> {
+    const runner = this.#shared.get(generatedRunnerOf(session))
+    this.#shared.delete(generatedRunnerOf(session))
+    runner?.end('its session has ended')
+    await runner?.gone
   }
 
   /** The connections that a session's commands were refused since this was last asked. */

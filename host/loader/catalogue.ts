@@ -47,7 +47,7 @@ export function listPresets(locations: Locations): PresetInfo[] {
 }
 
 function presetMetadata(presetFile: string): Partial<PresetInfo> & { order?: number } {
-  const file = join(dirname(presetFile), 'preset.yml')
+  const file = presetMetadataFile(presetFile)
   try {
     const value = existsSync(file) ? readYaml(file).value : undefined
     const { name, description, order } = isMapping(value) ? value : {}
@@ -60,6 +60,25 @@ function presetMetadata(presetFile: string): Partial<PresetInfo> & { order?: num
     if (error instanceof UserError) return { problem: error.message }
     throw error
   }
+}
+
+/** The preset, after each one that it builds on through `extends` in its preset.yml. */
+export function presetChain(locations: Locations, id: string, heirs: string[] = []): Layer[] {
+  const layers = presetLayers(locations)
+  const layer = choose('preset', id, layers)
+  const file = presetMetadataFile(layer.file)
+  const yaml = existsSync(file) ? readYaml(file) : undefined
+  const base = isMapping(yaml?.value) ? yaml.value.extends : undefined
+  if (base === undefined) return [layer]
+  if (typeof base !== 'string' || !layers.has(base)) {
+    throw yaml!.error(['extends'], `Unknown preset "${String(base)}". ${suggest(String(base), layers.keys())}`)
+  }
+  if ([...heirs, id].includes(base)) throw yaml!.error(['extends'], `The preset "${base}" would extend itself.`)
+  return [...presetChain(locations, base, [...heirs, id]), layer]
+}
+
+export function presetMetadataFile(presetFile: string): string {
+  return join(dirname(presetFile), 'preset.yml')
 }
 
 /** Presets by id. A shipped preset keeps its name, since stored sessions refer to it. */

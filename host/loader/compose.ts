@@ -3,7 +3,7 @@ import { dirname, join, resolve } from 'node:path'
 import { UserError } from '../errors.ts'
 import { oneLine } from '../terminal-text.ts'
 import { choose, patchFileName, presetLayers, profileBundles, profileLayers } from './catalogue.ts'
-import { shippedBundleLayers, userPresetFile, type Locations } from './catalogue.ts'
+import { presetChain, presetMetadataFile, shippedBundleLayers, userPresetFile, type Locations } from './catalogue.ts'
 import { LayerFile } from './layer-file.ts'
 import { idsAddedBy, Patcher } from './patch.ts'
 import { flatten, type Layer, type Row } from './rows.ts'
@@ -41,7 +41,8 @@ export interface Composition {
 
 /** Reads every layer and applies them in order: bundles, the profile's patch, the home patch, `--patch` files. */
 export function compose(options: ComposeOptions): Composition {
-  const preset = choose('preset', options.preset, presetLayers(options))
+  const presets = presetChain(options, options.preset)
+  const preset = presets.at(-1)!
   const profile = choose('profile', options.profile, profileLayers(options))
   const manifestFile = join(dirname(profile.file), 'package.json')
   const extras = new Map((options.extraBundles ?? []).map((bundle) => [extraLayer(bundle), bundle]))
@@ -59,13 +60,17 @@ export function compose(options: ComposeOptions): Composition {
   if (preset.shipped && existsSync(shadowed)) {
     warnings.push(oneLine(`${shadowed} is not used: "${options.preset}" is a shipped preset. Rename its folder.`))
   }
-  const patcher = new Patcher(new LayerFile(preset).rows(), idsElsewhere(options))
+  const patcher = new Patcher(
+    presets.flatMap((layer) => new LayerFile(layer).rows()),
+    idsElsewhere(options),
+  )
   for (const layer of layers) {
     const extra = extras.get(layer)
     if (extra) applyExtra(patcher, layer, extra, warnings)
     else if (!isAbsent(layer)) patcher.apply(new LayerFile(layer))
   }
-  const files = [...new Set([preset.file, manifestFile, ...layers.map((layer) => layer.file)])]
+  const presetFiles = presets.flatMap(({ file }) => [file, presetMetadataFile(file)])
+  const files = [...new Set([...presetFiles, manifestFile, ...layers.map((layer) => layer.file)])]
   return { host: patcher.host, preset: patcher.preset, files, warnings, unused: patcher.unused }
 }
 

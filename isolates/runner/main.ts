@@ -45,6 +45,7 @@ const runner: Api<Control['runner']> = {
     cells.delete(id)
     cell?.stop()
   },
+  functionOf: async (body) => (await import('./strip-types.ts')).functionOf(body),
   usage: async () => Array.from(cells, ([id, cell]) => ({ cell: id, ...cell.usage() })),
 }
 

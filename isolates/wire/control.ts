@@ -89,6 +89,7 @@ export const control = {
   runner: {
     startCell: method('notify', 'basic', [CellSpec]),
     stopCell: method('notify', 'basic', [Count]),
+    functionOf: method('async', 'basic', [Text], Text),
     usage: method('async', 'basic', [], Type.Array(CellUsage)),
   },
   runnerHost: {
@@ -99,6 +100,7 @@ export const control = {
   cell: {
     describe: method('async', 'basic', [], Description, patient),
     ping: method('async', 'basic', [Text], Text, patient),
+    runProgram: method('async', 'basic', [Text, Callback([Name, Json], Answer, patient)], Answer, patient),
     evaluate: method('async', 'basic', [Type.Array(Text), Json], Type.Array(Type.Object({ value: Answer }))),
   },
   cellHost: {

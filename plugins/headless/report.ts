@@ -6,7 +6,7 @@ import { counted } from '../shared/tool-output.ts'
 const maxLineCharacters = 200
 
 /** The arguments that say most about a call, in order of preference. */
-const tellingArguments = ['command', 'pattern', 'file_path', 'path']
+const tellingArguments = ['command', 'pattern', 'file_path', 'path', 'description']
 
 /** A wait for a retry is announced again when this much of it is left. */
 const countdownSeconds = [240, 180, 120, 60, 30, 20, 10, 5, 3, 2, 1]
@@ -36,6 +36,7 @@ export class Report {
     if (type === 'turn/end') this.ending = (data as TurnEnd).reason
     else if (type === 'assistant/message') this.#addReply(data as AssistantMessage)
     else if (type === 'tool/call') this.#progress(`> ${describeCall(data as { name: string; arguments: string })}`)
+    else if (type === 'tool/nested-call') this.#addNestedCall(data as { name: string; arguments: unknown })
     else if (type === 'tool/result') this.#addResult((data as { message: Message }).message)
     else if (type === 'history/replace') this.#progress('Compacted the conversation.')
     else if (type === 'llm/retry') this.#countDown(data as LlmRetry)
@@ -65,6 +66,10 @@ export class Report {
     const callsTools = content.some(({ type }) => type === 'tool-call')
     this.#answer = callsTools ? '' : textOf(content)
     if (callsTools) this.#remark(textOf(content))
+  }
+
+  #addNestedCall({ name, arguments: args }: { name: string; arguments: unknown }): void {
+    this.#progress(`  > ${describeCall({ name, arguments: JSON.stringify(args) })}`)
   }
 
   #addResult({ content: [block] }: Message): void {

@@ -9,6 +9,7 @@ import { fs, fsEvents } from './fs.ts'
 import { llm, llmEvents } from './llm.ts'
 import { planMode, planModeEvents } from './plan-mode.ts'
 import { lsp } from './lsp.ts'
+import { programs } from './programs.ts'
 import { sessionProjections } from './session-projections.ts'
 import { sessionEvents, sessionObject, sessions } from './sessions.ts'
 import { settings } from './settings.ts'
@@ -36,6 +37,7 @@ export const serviceContracts: Record<string, Methods> = {
   llm,
   planMode,
   lsp,
+  programs,
   sessionProjections,
   sessions,
   settings,

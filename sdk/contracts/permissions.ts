@@ -18,6 +18,7 @@ export const permissions = {
   'workspace:read': { level: 'shown', words: 'read the workspace' },
 
   'tools:call': { level: 'named', words: 'call other tools' },
+  'code:run': { level: 'named', words: "run a model's code, with the session's tools" },
   shell: { level: 'named', words: "run commands in the session's sandbox" },
   'workspace:write': { level: 'named', words: 'write the workspace' },
   'agents:drive': { level: 'named', words: 'send messages to agents and cancel them' },

@@ -63,6 +63,7 @@ export const HostedTool = Type.Object({
   name: Type.String({ pattern: '^[A-Za-z0-9_-]{1,64}$' }),
   description: Type.String(),
   parameters: JsonObject,
+  outputSchema: Type.Optional(JsonObject),
   timeoutMs: Type.Optional(Type.Integer({ minimum: 1, maximum: 2 ** 31 - 1 })),
   run: Callback([ToolExecution], ToolResult, { patient: true }),
   render: Callback([Json, Json], Content),
@@ -89,7 +90,10 @@ export type StepCalls = Static<typeof StepCalls>
 export const StepOutcome = Type.Object({ contexts: Type.Array(Message), concludesTurn: Type.Boolean(), failed: Count })
 export type StepOutcome = Static<typeof StepOutcome>
 
-export const Restriction = Type.Object({ allow: Type.Optional(Type.Array(Name)), deny: Type.Optional(Type.Array(Name)) })
+export const Restriction = Type.Object({
+  allow: Type.Optional(Type.Array(Name)),
+  deny: Type.Optional(Type.Array(Name)),
+})
 export type Restriction = Static<typeof Restriction>
 
 export const tools = {

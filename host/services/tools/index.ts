@@ -6,7 +6,7 @@ import type { FsProvider } from '../../../sdk/contracts/fs.ts'
 import type { ResultBlock, ToolSchema } from '../../../sdk/contracts/messages.ts'
 import type * as Contract from '../../../sdk/contracts/tools.ts'
 import type { Core } from '../../core.ts'
-import { about, callerOf, origins, scopeOf, withScope, type Scope } from '../caller.ts'
+import { about, callerOf, origins, scopeOf, withScope, type Caller, type Scope } from '../caller.ts'
 import { asLive, type LiveSession } from '../sessions/index.ts'
 import { Pipeline } from './pipeline.ts'
 import { ToolRegistry, type ExpectedGuard, type ToolGuard } from './registry.ts'
@@ -72,16 +72,36 @@ export class Tools extends Service {
   async execute(call: Contract.NestedCall): Promise<Contract.ToolResult> {
     const { callId, rootCallId = callId, name, agent, signal = new AbortController().signal } = call
     const caller = callerOf(this.ctx)
-    const session = (agent?.session ?? scopeOf(this.ctx)) as LiveSession | undefined
     const outer = origins.get(signal)?.originator
     if (outer && outer !== this.pipeline.model && outer !== caller) await outer.obtain({ kind: 'tool', name })
-    const source = { source: caller.principal.name, ignorable: true }
-    session?.append('tool/nested-call', { callId, rootCallId, name, arguments: call.arguments }, source)
+    return this.runNested({ callId, rootCallId, name, arguments: call.arguments, agent, signal }, caller)
+  }
+
+  /** For the supervisor only. `source` is whom the log names. */
+  async runNested(
+    exec: Contract.ToolExecution,
+    originator: Caller,
+    source = originator.principal.name,
+  ): Promise<Contract.ToolResult> {
+    const { callId, rootCallId, name, agent } = exec
+    const session = (agent?.session ?? scopeOf(this.ctx)) as LiveSession | undefined
+    const mark = { source, ignorable: true }
+    session?.append('tool/nested-call', { callId, rootCallId, name, arguments: exec.arguments }, mark)
     await session?.flush()
-    const exec = { callId, rootCallId, name, arguments: call.arguments, agent, signal }
-    const result = await this.pipeline.run(exec, session, caller)
-    session?.append('tool/nested-result', { callId, isError: result.isError, error: result.error }, source)
+    const result = await this.pipeline.run(exec, session, originator)
+    session?.append('tool/nested-result', { callId, isError: result.isError, error: result.error }, mark)
     return result
+  }
+
+  /** For the supervisor only. The tools that a session's model may call. */
+  offered(session: Scope): Contract.HostedTool[] {
+    return this.pipeline.offered(session).map(({ item }) => item)
+  }
+
+  /** For the supervisor only. Whether the tool says that this call is safe beside others. */
+  async mayOverlap(name: string, args: unknown, session: Scope): Promise<boolean> {
+    const tool = this.offered(session).find((offered) => offered.name === name)
+    return (await Promise.try(() => tool?.isConcurrencySafe?.(args)).catch(() => false)) === true
   }
 
   runStep(step: Contract.StepCalls): Promise<Contract.StepOutcome> {

@@ -45,7 +45,7 @@ export class ToolRegistry {
     }, label)
   }
 
-  checkNew(ctx: Context, { name, description, parameters }: HostedTool, maxTools: number): void {
+  checkNew(ctx: Context, { name, description, parameters, outputSchema }: HostedTool, maxTools: number): void {
     const caller = callerOf(ctx)
     const count = this.tools.values().reduce((sum, known) => sum + Number(callerOf(known.ctx) === caller), 0)
     if (count >= maxTools && caller.principal.kind !== 'builtin') {
@@ -54,7 +54,7 @@ export class ToolRegistry {
     if (reservedNames.test(name) && caller.principal.kind !== 'builtin') {
       caller.require('services:reserved', `take the name of the built-in tool ${name}`)
     }
-    if (JSON.stringify([description, parameters]).length > maxSchemaCharacters) {
+    if (JSON.stringify([description, parameters, outputSchema]).length > maxSchemaCharacters) {
       throw new Error(`The description and schema of ${name} are over ${maxSchemaCharacters} characters. Shorten them.`)
     }
     const other = this.tools.values().find((known) => known.item.name === name && overlaps(known.ctx, ctx))

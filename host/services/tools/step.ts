@@ -6,7 +6,7 @@ import { HarnessError } from '../../../sdk/errors.ts'
 import { asLive } from '../sessions/index.ts'
 import { failure, type Pipeline } from './pipeline.ts'
 
-const maxParallel = 8
+export const maxParallel = 8
 
 interface Parsed extends ToolCallBlock {
   args?: unknown

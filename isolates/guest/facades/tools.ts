@@ -54,6 +54,7 @@ function host(tool: Definition): HostedTool {
     name,
     description,
     parameters,
+    outputSchema: output.schema,
     timeoutMs: timeoutMs && Math.ceil(timeoutMs),
     run,
     render: (args, value) => output.render(args, accepted(value)),
