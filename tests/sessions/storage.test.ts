@@ -30,7 +30,10 @@ test('a plugin in each kind of cell keeps its own records and settings from run 
   const project = new Project()
   const args = [
     ...project.plugin('small', counter('small', '')),
-    ...project.plugin('large', counter('large', `import 'node:worker_threads'`)),
+    ...project.plugin(
+      'large',
+      counter('large', `import { threadId } from 'node:worker_threads'; if (!threadId) throw new Error('no thread')`),
+    ),
   ]
   const calls = [{ name: 'small' }, { name: 'small' }, { name: 'large' }]
   const first = await project.calls(calls, { args })
