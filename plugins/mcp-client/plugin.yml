@@ -1,0 +1,3 @@
+cell: worker
+place: mcp
+aliases: ['@deepseek-ai/dsh-mcp-client']

@@ -1,0 +1,2 @@
+cell: isolate
+aliases: ['@deepseek-ai/dsh-tool-ask-user']

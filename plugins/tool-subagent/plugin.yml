@@ -1,0 +1,2 @@
+cell: isolate
+permissions: [agents:create]
