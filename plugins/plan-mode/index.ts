@@ -15,7 +15,7 @@ export const Config = Schema.object({
 })
 
 /** Each either changes nothing or works in the session's sandbox. */
-const confinedTools = `read read_image glob grep lsp bash job_list job_output job_kill run_code
+const confinedTools = `read read_image glob grep lsp bash job_list job_output job_kill run_code request_access
   terminal_open terminal_send terminal_read terminal_signal terminal_close terminal_list
   skill todo_write ask_user_question web_fetch web_search subagent subagent_fork exit_plan_mode`.split(/\s+/)
 

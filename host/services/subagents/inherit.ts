@@ -13,6 +13,10 @@ export function inheritBounds(ctx: Context, parent: LiveAgent, filter: Restricti
   const agent = parent.handle
   tools.restrict({ allow: tools.schemas(agent).map(({ name }) => name) })
   if (filter) tools.restrict(filter)
+  // It would restart the sandbox under the other agents that share it.
+  tools.guard(({ name }) =>
+    name === 'request_access' ? 'A subagent cannot ask for access. Say in your answer what you need.' : undefined,
+  )
   tools.guard((exec) => tools.objectionWithin(parent.session, { ...exec, agent }))
 
   const parentsOwn = { [Context.filter]: (listener: Context) => scopeOf(listener) === parent.session }
