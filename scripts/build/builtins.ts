@@ -9,7 +9,7 @@ import { describe, pluginOf, type ObjectSchema } from '../../isolates/guest/desc
 import type { Plugin } from '../../kernel/index.ts'
 
 function keysOf({ type, dict }: ObjectSchema): ObjectSchema {
-  if (type !== 'object' || !dict) return {}
+  if (type !== 'object' || !dict) return { type }
   return { type, dict: Object.fromEntries(Object.entries(dict).map(([key, schema]) => [key, keysOf(schema)])) }
 }
 
