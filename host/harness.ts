@@ -5,6 +5,7 @@ import { Runners } from './cells/runners.ts'
 import { Compositions, type ExtraRow } from './compositions.ts'
 import { openCore, type Core, type CoreOptions } from './core.ts'
 import { Programs } from './generated/programs.ts'
+import { mcpRows } from './mcp/rows.ts'
 import { Resolver } from './plugins/resolver.ts'
 import { disarmGit, type Confined } from './sandbox/index.ts'
 import { Agents } from './services/agents.ts'
@@ -66,7 +67,10 @@ export class Harness {
     const runners = (this.#runners = new Runners(core, builtinsRunner))
     const resolver = (this.#resolver = new Resolver(ctx, core, runners))
     this.core = core
-    this.compositions = new Compositions(ctx, { core, runners, resolver }, { home, profile, preset, patches }, rows)
+    this.compositions = new Compositions(ctx, { core, runners, resolver }, { home, profile, preset, patches }, [
+      ...(rows ?? []),
+      ...mcpRows(core),
+    ])
 
     ctx.logger.exporter({ export: (message) => this.#log(message) })
     ctx.plugin(Sessions, { home, redactor })

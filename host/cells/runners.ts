@@ -81,9 +81,15 @@ export class Runners {
     const name = `${principal.kind} ${principal.name}`
     const write = authority.may('workspace:write')
     const paths = worker ? this.#mountable(authority.grants.paths) : []
+    // Any file may reuse an MCP server's name, and must not get its home that way.
+    const isMcp = principal.kind === 'mcp'
+    const folder = encodeURIComponent(principal.name).replaceAll('.', '%2E')
     const files = worker && {
       packageDir: worker.packageDir,
-      pluginHome: join(home, 'plugin-homes', encodeURIComponent(principal.name).replaceAll('.', '%2E')),
+      pluginHome: isMcp
+        ? join(home, 'mcp-homes', `${folder}-${principal.digest!.slice(-32)}`)
+        : join(home, 'plugin-homes', folder),
+      programs: isMcp ? this.#core.env.PATH : undefined,
       paths: [...paths, ...protecting(this.protectedFiles, [{ path: workspace, write }, ...paths])],
       workspace: authority.may('workspace:read') ? { path: workspace, write } : undefined,
     }

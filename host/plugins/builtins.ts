@@ -7,14 +7,16 @@ import { distPath } from '../paths.ts'
 /** A built-in's plugin.yml. */
 export interface Manifest {
   cell: 'isolate' | 'worker'
-  /** `sandbox` is the session's; the default is the runner of the built-ins. */
-  place?: 'builtins' | 'sandbox'
+  /** `sandbox` is the session's and `mcp` an MCP server's; the default is the runner of the built-ins. */
+  place?: 'builtins' | 'sandbox' | 'mcp'
   /** Each session gets a cell of its own. A provider's starts when the session first needs it. */
   perSession?: boolean
   /** A session's provider waits for its first call, instead of starting with the first model request. */
   onDemand?: boolean
   provides?: string[]
   permissions?: Permission[]
+  /** Its `fetch` may reach these, and take its secrets there. */
+  hosts?: string[]
   secrets?: string[]
   /** The variables that a worker is given. */
   environment?: string[]

@@ -9,6 +9,7 @@ import { CellKeeper } from '../cells/keeper.ts'
 import type { Runners } from '../cells/runners.ts'
 import type { Core } from '../core.ts'
 import { ResolveError, type Resolved, type Row } from '../loader/index.ts'
+import { mcpPlugin } from '../mcp/plugin.ts'
 import { distPath } from '../paths.ts'
 import type { Scope } from '../services/caller.ts'
 import type { Tools } from '../services/tools/index.ts'
@@ -42,7 +43,7 @@ export class Resolver {
   prepare(row: Row): void {
     const builtin = findBuiltin(row.name)
     // The mounting will report a cell that could not be started.
-    if (builtin && !builtin.perSession && !row.disabled)
+    if (builtin && !builtin.perSession && builtin.place !== 'mcp' && !row.disabled)
       this.#sharedKeeper(builtin)
         .running()
         .catch(() => {})
@@ -57,6 +58,8 @@ export class Resolver {
   #builtin(builtin: Builtin, session: Scope | undefined): Resolved {
     const { description, provides, perSession, digest: version } = builtin
     const common = { version, files: [], required: false, provides }
+    if (builtin.place === 'mcp')
+      return { ...common, plugin: mcpPlugin(builtin, this.#core, this.#runners), release() {} }
     if (perSession && provides) {
       return { ...common, plugin: perSessionPlugin(builtin, (each) => this.#keeperOf(builtin, each)), release() {} }
     }
@@ -74,9 +77,9 @@ export class Resolver {
   }
 
   #keeperOf(builtin: Builtin, session: Scope | undefined): CellKeeper {
-    const { name, digest, cell: kind, permissions, secrets, environment = [] } = builtin
+    const { name, digest, cell: kind, permissions, hosts, secrets, environment = [] } = builtin
     const core = this.#core
-    const authority = new Authority(core, { kind: 'builtin', name, digest, requests: { permissions, secrets } })
+    const authority = new Authority(core, { kind: 'builtin', name, digest, requests: { permissions, hosts, secrets } })
     const owner = { core, authority, session }
     const env = Object.fromEntries(environment.flatMap((key) => (core.env[key] ? [[key, core.env[key]]] : [])))
     const file = distPath('plugins', `${name}.js`)

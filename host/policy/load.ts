@@ -1,8 +1,10 @@
 import { lstatSync } from 'node:fs'
 import { dirname, join, resolve } from 'node:path'
 import { shippedPolicies, type Ceiling, type Policy, type Rule, type ShippedPolicy } from '../../policies/index.ts'
+import type { McpServerConfig } from '../../sdk/mcp.ts'
 import { UserError } from '../errors.ts'
 import { fileError } from '../files/private-file.ts'
+import { readMcpServers } from '../mcp/config.ts'
 import { oneLine } from '../terminal-text.ts'
 import { suggest } from '../text/nearest.ts'
 import { parseYaml, readYaml } from '../text/yaml.ts'
@@ -23,6 +25,8 @@ export interface PolicyOptions {
 
 export interface LoadedPolicy extends Policy {
   workspaceConfig: WorkspaceConfig
+  /** Those of mcp.json, whose grants are among the rules. */
+  mcpServers: McpServerConfig[]
   /** The real paths of the user's file, the flag's and the ceilings. No sandbox may write them. */
   files: string[]
 }
@@ -56,10 +60,18 @@ export async function loadPolicy({
   // A file may replace these two settings of the policy that it extends. Between files, the stricter one holds.
   const settings = files.map((layer) => ({ ...(layer.extends && bases.get(layer.extends)), ...layer }))
 
+  const mcpFile = resolve(home, 'mcp.json')
+  const mcpText = workspaceConfig.files.get('mcp.json')?.toString()
+  const mcpFiles = [
+    isPresent(mcpFile) ? readYaml(mcpFile) : [],
+    mcpText === undefined ? [] : parseYaml(mcpText, join(workspaceConfig.folder, 'mcp.json')),
+  ]
+  const mcpServers = await readMcpServers(mcpFiles.flat(), { workspace, env })
+
   const ceilingFiles = isPresent(systemCeiling) ? [systemCeiling] : []
   if (env.CORDON_CEILING) ceilingFiles.push(resolve(env.CORDON_CEILING))
   const ceilings = await Promise.all(ceilingFiles.map(readCeiling))
-  const policyFiles = [userFile, ...ceilingFiles, chosen?.file ?? []].flat()
+  const policyFiles = [userFile, mcpFile, ...ceilingFiles, chosen?.file ?? []].flat()
 
   return new GrantStore(home).applyTo({
     name: flag ?? [...bases.keys()].join('+'),
@@ -70,10 +82,12 @@ export async function loadPolicy({
     rules: [
       protectionRule([resolve(home), dirname(systemCeiling)], policyFiles),
       ...layers.flatMap((layer) => layer.rules),
+      ...mcpServers.flatMap((server) => server.rules),
       ...allowHostRules(allowHosts),
     ],
     ceilings: ceilings.map(({ source, rules, limits }) => ({ source, rules, limits })),
     workspaceConfig,
+    mcpServers: mcpServers.map((server) => server.config),
     files: policyFiles.map(realPath),
   })
 }

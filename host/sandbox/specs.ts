@@ -38,6 +38,8 @@ export interface PluginOptions {
   pluginHome?: string
   paths?: readonly PathGrant[]
   workspace?: PathGrant
+  /** A PATH whose programs should work inside, as they do in a session's sandbox. */
+  programs?: string
   limits?: Partial<Limits>
   /** CORDON_HOME, if it is not the one that this process's environment names. */
   home?: string
@@ -119,7 +121,7 @@ export function pluginSpec(options: PluginOptions): SandboxSpec {
     label,
     nodeArgs,
     cwd: workspace ?? ownFolder,
-    env: { ...locale, HOME: ownFolder, DSH_HOME: ownFolder },
+    env: { ...locale, HOME: ownFolder, DSH_HOME: ownFolder, ...(options.programs && { PATH: options.programs }) },
     mounts: [
       ...(pluginHome ? [atHostPath(pluginHome, true)] : []),
       ...(workspace
@@ -128,6 +130,6 @@ export function pluginSpec(options: PluginOptions): SandboxSpec {
       ...grants.map((grant) => grantedMount(grant, home, workspace)),
     ],
     limits: { ...sandboxLimits, ...options.limits },
-    toolchains: false,
+    toolchains: options.programs !== undefined,
   }
 }

@@ -7,3 +7,4 @@
     - { id: shell, name: cordon:shell, required: true }
     - { id: terminals, name: cordon:terminals-sandbox }
     - { id: lsp, name: cordon:lsp-sandbox }
+    - { id: web-search-deepseek, name: cordon:web-search-deepseek, disabled: true }

@@ -29,6 +29,12 @@ async function doTask(ctx: Context): Promise<Exit> {
   agent.ctx.on('agent/error', ({ error }) => void (failure = error))
 
   const command = task.startsWith('/') ? await ctx.commands.run(agent, task) : undefined
+  // A mistyped /plan must not become a task that may write.
+  const unknown = command ? undefined : /^\/[\w-]+(?=\s|$)/.exec(task)?.[0]
+  if (unknown) {
+    const known = ctx.commands.list(agent).map(({ name }) => `/${name}`)
+    return [2, `There is no command ${unknown}. Use one of ${known.join(' ')}, or start the task with another word.`]
+  }
   if (!command) agent.followup(createUserMessage({ content: [{ type: 'text', text: task }], source: { kind: 'user' } }))
   await agent.whenIdle()
   if (command?.kind === 'error') return [1, command.text]

@@ -1,12 +1,15 @@
 // What the user sees of a session's events.
 import { textOf } from '../../sdk/index.ts'
 import type { AssistantMessage, Context, LlmRetry, Message, SessionEvent, TurnEnd, Usage } from '../../sdk/index.ts'
+import type { SubagentProgress } from '../../sdk/index.ts'
 import { counted } from '../shared/tool-output.ts'
 
 const maxLineCharacters = 200
 
 /** The arguments that say most about a call, in order of preference. */
-const tellingArguments = ['command', 'pattern', 'file_path', 'path', 'description']
+const tellingArguments = ['command', 'pattern', 'file_path', 'path', 'url', 'description', 'name']
+
+const todoMarks = { pending: '[ ]', in_progress: '[>]', completed: '[x]' }
 
 /** A wait for a retry is announced again when this much of it is left. */
 const countdownSeconds = [240, 180, 120, 60, 30, 20, 10, 5, 3, 2, 1]
@@ -40,6 +43,9 @@ export class Report {
     else if (type === 'tool/result') this.#addResult((data as { message: Message }).message)
     else if (type === 'history/replace') this.#progress('Compacted the conversation.')
     else if (type === 'llm/retry') this.#countDown(data as LlmRetry)
+    else if (type === 'todo/write')
+      this.#addTodos(data as { todos: { content: string; status: keyof typeof todoMarks }[] })
+    else if (type.startsWith('subagent/') && !event.source) this.#addSubagent(data as SubagentProgress)
   }
 
   end(sessionId: string, commandText: string | undefined): void {
@@ -57,6 +63,18 @@ export class Report {
     this.#countdown = countdownSeconds
       .filter((left) => delayMs - left * 1000 >= 500)
       .map((left) => setTimeout(() => this.#progress(`Retry ${attempt} in ${left} s`), delayMs - left * 1000))
+  }
+
+  #addTodos({ todos }: { todos: { content: string; status: keyof typeof todoMarks }[] }): void {
+    for (const { status, content } of todos)
+      this.#progress(`  ${todoMarks[status]} ${shorten(content, maxLineCharacters)}`)
+  }
+
+  #addSubagent({ label, call, end }: SubagentProgress): void {
+    if (call) this.#progress(`  [${label}] > ${describeCall(call)}`)
+    if (!end) return
+    this.#count(end.usage, end.steps)
+    this.#progress(`  [${label}] ${end.stopReason} after ${counted(end.steps, 'step')}`)
   }
 
   #addReply({ message: { content }, usage }: AssistantMessage): void {
@@ -79,8 +97,8 @@ export class Report {
     this.#progress(`  ${shorten(shown, block.isError ? 1000 : maxLineCharacters)}`)
   }
 
-  #count(usage: Usage | undefined): void {
-    this.#steps++
+  #count(usage: Usage | undefined, steps = 1): void {
+    this.#steps += steps
     this.#tokens.input += (usage?.inputTokens ?? 0) + (usage?.cacheWriteTokens ?? 0)
     this.#tokens.cached += usage?.cacheReadTokens ?? 0
     this.#tokens.output += usage?.outputTokens ?? 0

@@ -8,3 +8,11 @@
 - { id: tool-access, name: cordon:tool-access }
 - { id: tool-terminal, name: cordon:tool-terminal }
 - { id: tool-lsp, name: cordon:tool-lsp }
+- { id: instructions, name: cordon:instructions }
+- { id: tool-skill, name: cordon:tool-skill }
+- { id: tool-todo, name: cordon:tool-todo }
+- { id: tool-ask-user, name: cordon:tool-ask-user }
+- { id: tool-web, name: cordon:tool-web }
+- { id: tool-subagent, name: cordon:tool-subagent }
+- { id: plan-mode, name: cordon:plan-mode }
+- { id: repeat-reminder, name: cordon:repeat-reminder }
