@@ -161,6 +161,17 @@ describe('services', () => {
     expect([middle, direct, nested.children[0]].map(({ state }) => state)).toEqual(['active', 'active', 'active'])
   })
 
+  test('a plugin that never finishes starting does not hold up the end', async () => {
+    const stuck = `export const apply = () => (log('starting'), new Promise(() => {}))`
+    const { harness, notices, setRows } = await mount({ stuck }, [], { disposeDeadlineMs: 100 })
+    void setRows([row('stuck')])
+    await expect.poll(() => notices, { timeout: 60_000 }).toEqual(['[stuck] starting'])
+    const [{ fiber }] = harness.compositions.host.entries()
+    await harness.close()
+    // The kernel's own, longer deadline would have left an error.
+    expect([notices[1], fiber.error]).toEqual([expect.stringContaining('disposeDeadlineMs (100)'), undefined])
+  })
+
   test('without grants a service stays private', async () => {
     const project = projectWith({ store, user: `export const inject = ['store'], apply = () => log('loaded')` })
     project.policy({})

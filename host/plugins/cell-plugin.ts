@@ -61,9 +61,13 @@ export function cellPlugin(options: CellPluginOptions): Plugin<unknown> {
         return mount.stop()
       }
     }, `cell ${cell.id}`)
-    await mount.start(config, baseUrl).catch((error: unknown) => {
+    // A plugin that is disposed as it starts is told at once, so that one deadline covers all that it has left to do.
+    const disposed = Promise.withResolvers<void>()
+    const stopListening = ctx.on('internal/plugin', (changed) => void (changed === fiber && disposed.resolve()))
+    await Promise.race([mount.start(config, baseUrl), disposed.promise]).catch((error: unknown) => {
       throw cell.death?.cause ?? error
     })
+    stopListening()
   }
   return {
     name: keeper.owner.authority.principal.name,

@@ -1,8 +1,9 @@
 // A provider that works inside a session's sandbox. The service is on offer at once, for every session; the provider
 // behind it starts for each session while its first model request is in flight, or else at its first call.
+import type { ObjectSchema } from '../../isolates/guest/describe.ts'
 import { catalogue } from '../../isolates/wire/catalogue.ts'
 import type { AnyFunction } from '../../isolates/wire/codec.ts'
-import { FiberState, Service, type Context, type Fiber, type Plugin } from '../../kernel/index.ts'
+import { FiberState, Service, ValidationError, type Context, type Fiber, type Plugin } from '../../kernel/index.ts'
 import { HarnessError } from '../../sdk/errors.ts'
 import type { CellKeeper } from '../cells/keeper.ts'
 import { checkRealm } from '../cells/provided-services.ts'
@@ -30,6 +31,7 @@ export function perSessionPlugin(builtin: Builtin, keeperFor: (session: Scope) =
 
   function apply(ctx: Context, config: unknown): void {
     checkKeys(builtin, config)
+    checkTypes(builtin, config)
     for (const service of provides) checkRealm(ctx, service)
     const started = new Map<Scope, { fiber: Fiber; keeper: CellKeeper }>()
     const ended = new WeakSet<Scope>()
@@ -84,6 +86,16 @@ export function perSessionPlugin(builtin: Builtin, keeperFor: (session: Scope) =
     ctx.effect(() => () => started.forEach(({ keeper }) => keeper.release()), 'cell of each session')
   }
   return { name, inject: description.inject, provide: provides, apply }
+}
+
+/** The schema itself runs only when a session starts the provider, which is too late to refuse a patch. */
+function checkTypes({ Config }: Builtin, config: unknown): void {
+  const issues = Object.entries((Config as ObjectSchema).dict ?? {}).flatMap(([key, { type = '' }]) => {
+    const value: unknown = Object(config)[key]
+    const isWrong = ['string', 'number', 'boolean'].includes(type) && value != null && typeof value !== type
+    return isWrong ? { message: `expected a ${type}`, path: [key] } : []
+  })
+  if (issues.length > 0) throw new ValidationError(issues)
 }
 
 function router(
