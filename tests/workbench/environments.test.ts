@@ -1,0 +1,40 @@
+import { chmodSync } from 'node:fs'
+import { dirname } from 'node:path'
+import { expect, test } from 'vitest'
+import { describeDocker, dockerEnv, noDockerEnv } from '../support/docker.ts'
+import { Workbench } from '../support/workbench.ts'
+
+test("under bubblewrap, the toolchains on PATH work and the rest of the user's home is not there", async () => {
+  const project = new Workbench({}, { env: noDockerEnv })
+  const install = (prefix: string, name: string, data: string) => {
+    project.write(`../user/${data}`, `${name} works`)
+    const program = project.write(`../user/${prefix}/bin/${name}`, `#!/bin/sh\ncat ${project.env.HOME}/${data}; echo\n`)
+    chmodSync(program, 0o755)
+    return dirname(program)
+  }
+  const folders = [
+    install('.nvm/versions/node/v22.0.0', 'yarn', '.nvm/versions/node/v22.0.0/lib/node_modules/yarn/data'),
+    install('miniconda3', 'conda', 'miniconda3/lib/python3/data'),
+    install('.cargo', 'rustup', '.rustup/toolchains/stable/data'),
+  ]
+  for (const secret of ['.ssh/id_ed25519', '.cargo/credentials.toml', '.nvm/versions/node/v22.0.0/etc/npmrc', 'miniconda3/.condarc']) {
+    project.write(`../user/${secret}`, 'private')
+  }
+  project.env.PATH = [...folders, project.env.PATH].join(':')
+  await project.session(async ({ bash }) => {
+    expect(await bash('yarn; conda; rustup')).toBe('yarn works\nconda works\nrustup works')
+    expect(await bash(`grep -r private ${project.env.HOME}`)).toBe('[no output]\n[exit code: 1]')
+    expect(await bash(`touch ${folders[0]}/planted`)).toContain('Read-only')
+  })
+})
+
+describeDocker('--image', () => {
+  test('takes an image with neither Node nor a compiler', async () => {
+    const work = async ({ use, bash }) => {
+      expect(await bash('PATH=/usr/local/bin:/usr/bin:/bin type -P node cc gcc make')).toBe('[no output]\n[exit code: 1]')
+      await use('terminal_open')
+      expect(await use('terminal_send', { sessionId: 'pty-1', text: 'node -p process.stdout.isTTY' })).toContain('\ntrue\n')
+    }
+    await new Workbench({}, { env: dockerEnv }).session(work, { args: ['--image', dockerEnv.CORDON_BASE_IMAGE ?? 'base'] })
+  })
+})
