@@ -2,6 +2,7 @@ import { existsSync, realpathSync } from 'node:fs'
 import { isAbsolute, join, relative, resolve } from 'node:path'
 import { build } from 'esbuild'
 import type { BuildFailure, Message, Metafile } from 'esbuild'
+import { bundleName } from '../../isolates/guest/stacks.ts'
 import { exitCodes, UserError } from '../errors.ts'
 import { distPath } from '../paths.ts'
 import { oneLine } from '../terminal-text.ts'
@@ -10,6 +11,7 @@ import { sha256 } from './fingerprint.ts'
 import type { Fingerprints } from './fingerprint.ts'
 import { resolveImports } from './imports.ts'
 import { kernelShim } from './kernel-shim.ts'
+import { lineTable } from './line-table.ts'
 import { addedColumns, locateFunction, locationDefines, quotedUrl, rootUrl } from './location.ts'
 import { readSources, Sources } from './sources.ts'
 import type { Bundle, BundleOptions, CellKind } from './types.ts'
@@ -23,6 +25,7 @@ interface Job {
 
 interface Output {
   code: string
+  sourceMap?: string
   /** What is left for Node to load. */
   imports: string[]
 }
@@ -37,18 +40,27 @@ export async function bundleWithFingerprints(
   const { shipped = false, libraries = distPath('libraries') } = options
   if (!existsSync(options.entry)) throw new UserError(`The plugin ${options.entry} does not exist; check the path`)
   const root = realpathSync(options.root)
-  const sources = new Sources(root, shipped)
+  const sources = new Sources(root, shipped, options.sealed)
   const entry = realpathSync(options.entry)
   const job: Job = { entry, root, sources, prebuilt: shipped ? undefined : join(libraries, 'modules') }
 
   const asWorker = options.cell === 'isolate' ? undefined : await compile(job, 'worker')
   const cell = options.cell ?? (await chooseCell(asWorker!.code, asWorker!.imports))
-  const body = cell === 'worker' ? workerModule(asWorker!, job) : isolateScript(await compile(job, 'isolate'), job)
-  const code = `${cell === 'worker' ? 'const' : '{ const'} __cordon_root = ${rootUrl(shipped ? undefined : root)};\n${body}`
+  const output = cell === 'worker' ? asWorker! : await compile(job, 'isolate')
+  const body = cell === 'worker' ? workerModule(output, job) : isolateScript(output, job)
+  const place = `${cell === 'worker' ? 'const' : '{ const'} __cordon_root = ${rootUrl(shipped ? undefined : root)};`
+  const code = output.sourceMap ? withLineTable(place, body, output) : `${place}\n${body}`
   return {
     bundle: { cell, code, files: [...sources.files].sort(), digest: `sha256:${sha256(body)}` },
     fingerprints: sources.fingerprints,
   }
+}
+
+/** Like the folder's place, the table is left out of the digest, so a new comment does not void a plugin's grants. */
+function withLineTable(firstLine: string, body: string, { code, sourceMap }: Output): string {
+  const table = lineTable(sourceMap!, body.slice(0, body.lastIndexOf(code)).split('\n').length)
+  const handOver = `globalThis.__cordon?.useLineTable?.(${JSON.stringify(JSON.stringify(table))});`
+  return `${firstLine}${handOver}\n${body}//# sourceURL=${bundleName}\n`
 }
 
 /** Closes the block that the first line opens, so that two bundles can run in one isolate. */
@@ -94,7 +106,8 @@ async function compile({ entry, root, sources, prebuilt }: Job, cell: CellKind):
     // These two keep the folder's place and name out of the code.
     absWorkingDir: root,
     outbase: root,
-    // No tsconfig.json is read: its `extends` and `paths` may point anywhere. Nor are source maps, as none is made.
+    ...(prebuilt && { sourcemap: 'external', sourcesContent: false, outdir: root }),
+    // No tsconfig.json is read: its `extends` and `paths` may point anywhere.
     tsconfigRaw: {},
     plugins: [
       ...(prebuilt ? [] : [kernelShim()]),
@@ -104,10 +117,13 @@ async function compile({ entry, root, sources, prebuilt }: Job, cell: CellKind):
   }).catch((failure: Partial<BuildFailure>) => {
     throw failure.errors?.[0] ? describe(failure.errors[0], entry, root) : failure
   })
-  const output = Object.values(metafile.outputs)[0]!
+  const output = Object.entries(metafile.outputs).find(([name]) => !name.endsWith('.map'))![1]
+  const textOf = (isMap: boolean): string | undefined =>
+    outputFiles.find(({ path }) => path.endsWith('.map') === isMap)?.text
   if (!prebuilt) assertNoTypeBox(output, entry)
   return {
-    code: withoutHoisting(outputFiles[0]!.text.replace(/^#!.*\n/, ''), Object.keys(output.inputs)),
+    code: withoutHoisting(textOf(false)!.replace(/^#!.*/, ''), Object.keys(output.inputs)),
+    sourceMap: textOf(true),
     imports: output.imports.map(({ path }) => path),
   }
 }

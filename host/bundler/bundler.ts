@@ -31,10 +31,13 @@ export class Bundler {
   }
 
   /** Bundles a third-party plugin. `root` defaults to the entry's package, or to its folder for a lone file. */
-  async bundle(path: string, { root, cell }: Partial<Pick<BundleOptions, 'root' | 'cell'>> = {}): Promise<Bundle> {
+  async bundle(
+    path: string,
+    { root, cell, sealed }: Partial<Pick<BundleOptions, 'root' | 'cell' | 'sealed'>> = {},
+  ): Promise<Bundle> {
     if (!existsSync(path)) throw new UserError(`The plugin ${path} does not exist; check the path`)
     const entry = realpathSync(path)
-    const options = { entry, root: realpathSync(root ?? pluginRoot(entry)), cell, libraries: this.#libraries }
+    const options = { entry, root: realpathSync(root ?? pluginRoot(entry)), cell, sealed, libraries: this.#libraries }
     const file = join(this.#cache, `${sha256(JSON.stringify([options, packageRoot]))}.json`)
     return readIfFresh(file) ?? this.#build(options, file)
   }

@@ -37,10 +37,13 @@ export class Sources {
   readonly #isPackage: boolean
   #bytes = 0
 
-  constructor(root: string, shipped: boolean) {
+  constructor(root: string, shipped: boolean, sealed = false) {
     this.#root = root
     this.#shipped = shipped
-    this.#allowedFolders = [root, ...selfAndAncestors(root).map((folder) => join(folder, 'node_modules'))]
+    this.#allowedFolders = [
+      root,
+      ...(sealed ? [] : selfAndAncestors(root)).map((folder) => join(folder, 'node_modules')),
+    ]
     this.#isPackage = existsSync(join(root, 'package.json'))
   }
 
@@ -80,7 +83,9 @@ export class Sources {
       return { contents: withOwnLocation('module.exports = require(__filename)', name), loader: 'js' }
     }
     const loader = loaders[extname(path)]
-    return { contents: loader === 'json' ? this.read(path) : withOwnLocation(this.read(path), name), loader }
+    if (loader === 'json') return { contents: this.read(path), loader }
+    // esbuild would read whatever file a source map comment names. The last such comment counts.
+    return { contents: withOwnLocation(this.read(path), name) + '\n//# sourceMappingURL=none:', loader }
   }
 
   #refusal(path: string, entry: string): string | undefined {

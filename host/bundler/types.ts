@@ -6,6 +6,8 @@ export interface BundleOptions {
   root: string
   /** Chosen from what the code uses when left out. */
   cell?: CellKind
+  /** An installed package, which has all its dependencies inside its folder. */
+  sealed?: boolean
   /** One of Cordon's own plugins, bundled from the source tree. */
   shipped?: boolean
   /** Where `buildLibraries` wrote. The default is dist/libraries. */
@@ -18,6 +20,6 @@ export interface Bundle {
   code: string
   /** The source files that went in, as absolute paths. */
   files: string[]
-  /** `sha256:` and hex, of all the code but its first line, which only says where the folder is. */
+  /** `sha256:` and hex, of the code without what only says where the folder and the source lines are. */
   digest: string
 }

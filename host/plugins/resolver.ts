@@ -4,10 +4,12 @@ import { FiberState, type Context, type Fiber } from '../../kernel/index.ts'
 import type { Description } from '../../isolates/wire/control.ts'
 import { Authority } from '../authority.ts'
 import type { Bundler } from '../bundler/bundler.ts'
+import { sha256 } from '../bundler/fingerprint.ts'
 import type { Bundle } from '../bundler/types.ts'
 import { CellKeeper } from '../cells/keeper.ts'
 import type { Runners } from '../cells/runners.ts'
 import type { Core } from '../core.ts'
+import { treeDigest } from '../install/tree.ts'
 import { ResolveError, type Resolved, type Row } from '../loader/index.ts'
 import { mcpPlugin } from '../mcp/plugin.ts'
 import { distPath } from '../paths.ts'
@@ -15,6 +17,7 @@ import type { Scope } from '../services/caller.ts'
 import type { Tools } from '../services/tools/index.ts'
 import { findBuiltin, type Builtin } from './builtins.ts'
 import { cellPlugin } from './cell-plugin.ts'
+import { ObservedAuthority } from './observer.ts'
 import { perSessionPlugin } from './per-session.ts'
 import { locate, type Source } from './source.ts'
 
@@ -35,13 +38,13 @@ export class Resolver {
 
   /** `session` is the one whose preset holds the row. */
   async resolve(row: Row, session?: Scope): Promise<Resolved> {
-    const builtin = findBuiltin(row.name)
+    const builtin = builtinOf(row)
     return builtin ? this.#builtin(builtin, session) : this.#thirdParty(row, session)
   }
 
   /** Starts the cell of a shared built-in ahead of its mounting. */
   prepare(row: Row): void {
-    const builtin = findBuiltin(row.name)
+    const builtin = builtinOf(row)
     // The mounting will report a cell that could not be started.
     if (builtin && !builtin.perSession && builtin.place !== 'mcp' && !row.disabled)
       this.#sharedKeeper(builtin)
@@ -94,13 +97,17 @@ export class Resolver {
 
   async #thirdParty(row: Row, session: Scope | undefined): Promise<Resolved> {
     const core = this.#core
-    const source = locate(row, core.workspace)
+    const source = locate(row, core)
     const bundle = await this.#bundle(source)
-    const { files, digest } = bundle
-    const authority = new Authority(core, { kind: 'plugin', name: source.name, digest })
+    const files = source.installedDigest ? [] : bundle.files
+    const digest = source.installedDigest ?? digestOf(source, bundle, core.home)
+    const principal = { kind: 'plugin', name: source.name, digest } as const
+    const observer = this.#ctx.get('pluginObserver')
+    const authority = observer ? new ObservedAuthority(core, principal, observer) : new Authority(core, principal)
     const keeper = this.#confinedKeeper(source, bundle, authority, session)
     const releaseCell = this.#hold(keeper)
-    const { isGuard } = authority
+    // A dry run grants everything, and wants to hear of each row.
+    const isGuard = authority.isGuard && !observer
     let description: Description
     try {
       description = await describe(keeper)
@@ -108,6 +115,8 @@ export class Resolver {
       releaseCell()
       throw new ResolveError((cause as Error).message, { files, required: isGuard, cause })
     }
+
+    observer?.resolved({ row, bundle, inject: description.inject, caughtUp: async () => keeper.cell?.control.ping('') })
 
     let fiber: Fiber | undefined
     const tools = this.#ctx.get('tools') as unknown as Tools
@@ -129,10 +138,10 @@ export class Resolver {
     return { plugin, version: digest, files, required: isGuard, release }
   }
 
-  async #bundle({ entry, name }: Source): Promise<Bundle> {
+  async #bundle({ entry, name, packageDir, installedDigest }: Source): Promise<Bundle> {
     this.#bundler ??= import('../bundler/bundler.ts').then(({ Bundler }) => new Bundler(this.#core.home))
     try {
-      return await (await this.#bundler).bundle(entry)
+      return await (await this.#bundler).bundle(entry, installedDigest ? { root: packageDir, sealed: true } : {})
     } catch (cause) {
       // Broken code has no digest, so any rule that could be meant for it counts.
       const required = this.#core.policy.rules.some(
@@ -153,8 +162,20 @@ export class Resolver {
     return new CellKeeper(owner, (alone) => {
       const mayShare = !worker && !alone && authority.grants.defaultOnly
       const runner = mayShare ? this.#runners.community() : this.#runners.private({ authority, session, worker })
-      return runner.startCell({ kind, code, proxied: worker !== undefined }, owner)
+      const env = worker && this.#secretsOf(authority)
+      return runner.startCell({ kind, code, env, proxied: worker !== undefined }, owner)
     })
+  }
+
+  /** Plugins read their keys from `process.env`, so a worker finds there the secrets that it was granted by name. */
+  #secretsOf({ grants, principal }: Authority): Record<string, string> {
+    const { credentials, audit } = this.#core
+    const found = grants.secrets.flatMap(({ name }) => {
+      const secret = name.includes('*') ? undefined : credentials.resolve(name)
+      if (secret) audit.record({ type: 'secret', principal, name, source: secret.source })
+      return secret ? [[name, secret.value]] : []
+    })
+    return Object.fromEntries(found)
   }
 
   #hold(keeper: CellKeeper): () => void {
@@ -164,6 +185,16 @@ export class Resolver {
       keeper.release()
     }
   }
+}
+
+/** A package could otherwise hand its own config to a built-in, which holds more than it does. */
+function builtinOf({ name, insertedBy }: Row): Builtin | undefined {
+  return insertedBy.layer.owner === undefined ? findBuiltin(name) : undefined
+}
+
+/** A worker can load any file of its package, bundled or not. */
+function digestOf({ packageDir }: Source, { cell, digest }: Bundle, home: string): string {
+  return cell === 'worker' && packageDir ? `sha256:${sha256(digest + treeDigest(packageDir, home))}` : digest
 }
 
 async function describe(keeper: CellKeeper): Promise<Description> {

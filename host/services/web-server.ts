@@ -32,7 +32,11 @@ export class WebServer extends Service {
     if (path === '' || path === '/') throw new Error('The route / belongs to the web app. Choose a longer path.')
     const taken = this.routes().find((other) => other.kind === kind && other.path === path)
     if (taken) throw new Error(`The route ${path} is already registered by ${taken.owner}. Choose another path.`)
-    return this.hold(this.registered, { kind, path, respond, owner: callerOf(this.ctx).principal.name })
+    return this.hold(
+      this.registered,
+      { kind, path, respond, owner: callerOf(this.ctx).principal.name },
+      `route ${path}`,
+    )
   }
 
   address(): ServerAddress {
@@ -40,7 +44,7 @@ export class WebServer extends Service {
   }
 
   announce(address: ServerAddress): Off {
-    return this.hold(this.addresses, address)
+    return this.hold(this.addresses, address, 'webServer.announce()')
   }
 
   routes(): RouteSummary[] {
@@ -68,11 +72,11 @@ export class WebServer extends Service {
       .sort((a, b) => rank(b) - rank(a))[0]
   }
 
-  private hold<Item>(items: Set<Item>, item: Item): Off {
+  private hold<Item>(items: Set<Item>, item: Item, label: string): Off {
     return this.ctx.effect(() => {
       items.add(item)
       return () => void items.delete(item)
-    })
+    }, label)
   }
 }
 

@@ -11,6 +11,7 @@ import { describe, pluginOf } from './describe.ts'
 import { evaluateExpressions } from './expressions.ts'
 import { GuestMount } from './mount.ts'
 import { runProgram } from './program.ts'
+import { throwWithPlace, useLineTable, withPlace } from './stacks.ts'
 
 export interface Platform {
   send(channel: number, text: string): void
@@ -40,11 +41,11 @@ export class Guest {
     this.host = this.#control.remote<Control['cellHost']>('cellHost', catalogue.control.cellHost)
     // Whoever asks for the plugin is told why there is none.
     this.#plugin.promise.catch(() => {})
-    Object.assign(globalThis, { __cordon: { kernel, library: platform.library } })
+    Object.assign(globalThis, { __cordon: { kernel, library: platform.library, useLineTable } })
   }
 
   load(namespace: Promise<unknown>): void {
-    this.#plugin.resolve(namespace.then(pluginOf))
+    this.#plugin.resolve(namespace.then(pluginOf).catch(throwWithPlace))
   }
 
   receive(deliveries: Delivery[]): void {
@@ -56,7 +57,7 @@ export class Guest {
   }
 
   crash(error: unknown): void {
-    this.host.crash(errorData(error).message)
+    this.host.crash(error instanceof Error ? withPlace(error) : errorData(error).message)
   }
 
   #open(channel: number): void {
@@ -78,8 +79,7 @@ export class Guest {
   }
 
   #log(level: kernel.LoggerType, args: unknown[]): void {
-    // A stack would show only the bundle's line numbers.
-    const parts = args.map((arg) => (arg instanceof Error ? arg.message : arg))
+    const parts = args.map((arg) => (arg instanceof Error ? withPlace(arg) : arg))
     this.host.log(
       level,
       parts.length === 1 && typeof parts[0] === 'string' ? parts[0] : this.#platform.format(...parts),

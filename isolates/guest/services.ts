@@ -1,5 +1,5 @@
 // Other cells' and the supervisor's services, as local ones. Each is provided in this kernel while it is on offer outside.
-import { Context, Service, type Disposer } from '../../kernel/index.ts'
+import { Context, Inject, Service, type Disposer, type Plugin } from '../../kernel/index.ts'
 import type { Api, Off } from '../../sdk/contracts/define.ts'
 import { HarnessError } from '../../sdk/errors.ts'
 import { catalogue } from '../wire/catalogue.ts'
@@ -10,6 +10,7 @@ import { own } from '../wire/signatures.ts'
 import { Callers } from './callers.ts'
 import { facades } from './facades/index.ts'
 import { owned, scopeOf } from './objects.ts'
+import { isUnsupported, unsupported } from './unsupported.ts'
 
 type Methods = Record<string, AnyFunction>
 
@@ -40,6 +41,17 @@ export class RemoteServices {
     // An optional request that was refused finds nothing. One that cannot be done without is told why, when it calls.
     const denied = how === 'inject' && this.#denials.get(name)
     if (denied) this.#provide(denied)
+  }
+
+  /** The supervisor does not wait for a service of DSH's that Cordon lacks, and neither must the plugin. */
+  standInFor({ inject }: Plugin): void {
+    const root = this.#root
+    for (const name of Object.keys(Inject.resolve(inject)).filter(isUnsupported)) {
+      this.demand(name, 'inject', root)
+      if (root.reflect.providerOf(name)) continue
+      root.provide(name, unsupported(root, name))
+      root.logger.warn(`The service ${name} is not supported by Cordon, so whatever uses it will fail`)
+    }
   }
 
   offer(offer: Offer): void {

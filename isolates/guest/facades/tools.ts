@@ -1,4 +1,5 @@
 // A tool's schemas are its plugin's code, patterns included, so arguments are checked here and under this cell's limits.
+import type { Context } from '../../../kernel/index.ts'
 import type { Api, Off } from '../../../sdk/contracts/define.ts'
 import type { Message } from '../../../sdk/contracts/messages.ts'
 import type { HostedTool, ToolDefinition, ToolExecution, ToolResult, tools } from '../../../sdk/contracts/tools.ts'
@@ -21,7 +22,7 @@ export function withToken<Exec extends { callId: string; agent?: { id: string } 
   return Object.assign(exec, { token: tokens.get(key)! })
 }
 
-function host(tool: Definition): HostedTool {
+function host(tool: Definition, ctx: Context): HostedTool {
   const { name, description, parameters, output, timeoutMs } = tool
   if (typeof tool.execute !== 'function' || typeof output?.render !== 'function' || !output.schema) {
     throw new HarnessError(`The tool ${name} needs execute, output.schema and output.render`, 'INVALID_TOOL')
@@ -56,7 +57,13 @@ function host(tool: Definition): HostedTool {
     parameters,
     outputSchema: output.schema,
     timeoutMs: timeoutMs && Math.ceil(timeoutMs),
-    run,
+    run: (exec) =>
+      run(exec).catch((error: unknown) => {
+        // The model gets the message. A fault in the code is also its author's business.
+        const isFault = [TypeError, ReferenceError, RangeError].some((kind) => error instanceof kind)
+        if (isFault) ctx.logger.warn(`The tool ${name} threw:`, error)
+        throw error
+      }),
     render: (args, value) => output.render(args, accepted(value)),
     isConcurrencySafe:
       tool.isConcurrencySafe && ((args) => checkArguments(args).length === 0 && tool.isConcurrencySafe!(args) === true),
@@ -65,6 +72,8 @@ function host(tool: Definition): HostedTool {
 }
 
 export const toolsFacade = {
-  register: (remote: Remote, tool: Definition): Off => remote.register(host(tool)),
+  register(this: { ctx: Context }, remote: Remote, tool: Definition): Off {
+    return remote.register(host(tool, this.ctx))
+  },
   guard: (remote: Remote, guard: Parameters<Remote['guard']>[0]): Off => remote.guard((exec) => guard(withToken(exec))),
 }

@@ -1,0 +1,5 @@
+export { describeGrant } from './grant-words.ts'
+export { Installer, type InstalledPlugin, type ProposeOptions } from './installer.ts'
+export type { Surroundings } from './programs.ts'
+export type { Proposal } from './proposal.ts'
+export { renderSheet, type Sheet } from './sheet.ts'

@@ -1,0 +1,48 @@
+// The installed packages, as a starting or running supervisor sees them.
+import { existsSync } from 'node:fs'
+import { join } from 'node:path'
+import { UserError } from '../errors.ts'
+import { compose, flatten, type ComposeOptions, type Composition, type ExtraBundle } from '../loader/index.ts'
+import { GrantStore, type StoredGrant } from '../policy/index.ts'
+import { entryIn } from './entry.ts'
+import { lockPath, readLock, storePath, type LockEntry } from './lockfile.ts'
+import { treeDigest } from './tree.ts'
+
+/** Why the package must not run, if it must not. */
+export function faultOf(home: string, { name, digest }: LockEntry, grants: StoredGrant[]): string | undefined {
+  const folder = storePath(home, digest)
+  const fault = !existsSync(folder)
+    ? 'is not in the store'
+    : treeDigest(folder, home) !== digest
+      ? 'has changed since you accepted it'
+      : !grants.some((grant) => grant.digest === digest && grant.origin === 'consent') && 'has not been accepted'
+  return fault ? `The plugin ${name} ${fault}, so it is not run. "cordon plugin add" restores it.` : undefined
+}
+
+/** `compose`, with the bundle of every installed package. */
+export function composeInstalled(options: ComposeOptions): Composition {
+  const { home } = options
+  const entries = readLock(home)
+  const grants = entries.length > 0 ? new GrantStore(home).list() : []
+  const faults: string[] = []
+  const folders = new Map<string, string>()
+  const extraBundles = entries.flatMap((entry): ExtraBundle[] => {
+    const fault = faultOf(home, entry, grants)
+    const guards = grants.some(
+      ({ digest, allow }) => digest === entry.digest && allow.permissions?.includes('tools:guard'),
+    )
+    if (fault && guards) throw new UserError(`${fault} It guards tool calls, so nothing runs without it.`)
+    if (fault) return (faults.push(fault), [])
+    const folder = storePath(home, entry.digest)
+    folders.set(entry.name, folder)
+    return [{ file: join(folder, entry.patch), owner: entry.name, mayEdit: entry.mayEdit }]
+  })
+  const composition = compose({ ...options, extraBundles })
+  for (const row of flatten([...composition.host, ...composition.preset])) {
+    const folder = folders.get(row.insertedBy.layer.owner ?? '')
+    // The permission sheet has said that these rows will not work.
+    if (folder && !row.children && !entryIn(folder, row.name, row.baseDir)) row.disabled = true
+  }
+  const { files, warnings } = composition
+  return { ...composition, files: [...files, lockPath(home)], warnings: [...faults, ...warnings] }
+}

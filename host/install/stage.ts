@@ -1,0 +1,142 @@
+// Takes a source to a folder that is ready to run: fetched, checked, with its dependencies and, by consent, its scripts.
+import { existsSync, writeFileSync } from 'node:fs'
+import { join, relative, resolve } from 'node:path'
+import { stringify } from 'yaml'
+import { LayerFile, type PatchItem } from '../loader/layer-file.ts'
+import { flatten, mapExpressions, type Row } from '../loader/rows.ts'
+import { isWithin } from '../sandbox/files.ts'
+import type { SandboxBackend } from '../sandbox/index.ts'
+import { installDependencies } from './dependencies.ts'
+import { entryIn, manifestOf, packageNameOf, type Manifest } from './entry.ts'
+import { packageName, type LockEntry } from './lockfile.ts'
+import type { Surroundings } from './programs.ts'
+import { declaredGrants } from './requests.ts'
+import { runNpmConfined, scriptNamed, withInstallScripts } from './scripts.ts'
+import { noManifest, type PackageSource } from './sources.ts'
+import { assertSelfContained, refusal, treeDigest } from './tree.ts'
+
+export interface StageOptions {
+  /** Asked before any of the package's scripts runs. `what` completes "It wants to ...". Without it, none does. */
+  allowScripts?(what: string): Promise<boolean>
+  /** The entry that a restore must reproduce. */
+  locked?: LockEntry
+  /** Runs the build even if the package seems to need none. */
+  build?: boolean
+  backend(): Promise<SandboxBackend>
+}
+
+export interface Staged {
+  entry: LockEntry
+  declared: string[]
+  /** By id, what its patch would set in rows that are not its own. */
+  edits: Map<string, string>
+  willNotWork: string[]
+}
+
+const generatedPatch = 'cordon-generated.patch.yml'
+
+export async function stage(
+  source: PackageSource,
+  root: string,
+  options: StageOptions,
+  around: Surroundings,
+): Promise<Staged> {
+  const { locked, allowScripts = async () => false } = options
+  const resolved = await source.fetch(root)
+  assertSelfContained(root)
+  const content = treeDigest(root)
+  const manifest = manifestOf(root)
+  if (!manifest) throw noManifest(source.spec)
+  const { name, version } = manifest
+  if (typeof name !== 'string' || !packageName.test(name)) {
+    throw refusal(`The package.json of ${source.spec} needs a "name" that npm would accept, such as "my-plugin".`)
+  }
+  if (locked && (content !== locked.content || name !== locked.name)) {
+    const remedy = `To review what it holds now, run: cordon plugin update ${locked.name}`
+    throw refusal(`${source.spec} is no longer what the lockfile records. ${remedy}`)
+  }
+  const declared = declaredGrants(manifest, around.env)
+  const patch = patchOf(root, manifest)
+  const items = new LayerFile({
+    kind: 'bundle',
+    label: name,
+    file: join(root, patch),
+    shipped: false,
+    owner: name,
+  }).patchItems()
+  const rows = flatten(items.flatMap((item) => item.insert ?? []))
+  const pluginRows = rows.filter((row) => !row.children)
+  const isAbsent = (row: Row): boolean => !entryIn(root, row.name, row.baseDir)
+  const isOwn = (row: Row): boolean => [name, '.', '..'].includes(packageNameOf(row.name))
+
+  const buildScript = scriptNamed(manifest, 'build', 'prepare', 'prepack')
+  const lacksBuild = options.build || pluginRows.some((row) => isOwn(row) && isAbsent(row))
+  const builds = Boolean(buildScript && lacksBuild && (await allowScripts(`run its "${buildScript}" script`)))
+  const dependencies = await installDependencies(
+    root,
+    manifest,
+    { locked: locked?.dependencies, forBuild: builds },
+    around,
+  )
+  const scripted = withInstallScripts(root, manifest, dependencies)
+  const installs =
+    scripted.length > 0 && (builds || (await allowScripts(`run the install scripts of ${scripted.join(', ')}`)))
+  if (installs) await runNpmConfined(['rebuild'], root, await options.backend(), around)
+  if (installs && scripted.includes(name)) {
+    for (const script of ownInstallScripts(root, manifest))
+      await runNpmConfined(script, root, await options.backend(), around)
+  }
+  if (builds) await runNpmConfined(['run', buildScript!], root, await options.backend(), around)
+
+  const unbuilt = pluginRows.find((row) => isOwn(row) && isAbsent(row))
+  if (unbuilt) {
+    const remedy =
+      buildScript && !builds ? 'To build it in a sandbox, add --allow-scripts.' : 'Check "main" and "exports".'
+    throw refusal(`${name} has no file for "${unbuilt.name}". ${remedy}`)
+  }
+  const edits = editsOf(items, rows)
+  const willNotWork = [
+    ...(Object(manifest.dsh).client ? ['Its browser half, which Cordon does not load'] : []),
+    ...pluginRows.filter(isAbsent).map((row) => `The row "${row.id}": ${row.name} is not part of this package`),
+    ...(scripted.length > 0 && !installs
+      ? [`Whatever needs the install scripts of ${scripted.join(', ')}: --allow-scripts runs them in a sandbox`]
+      : []),
+  ]
+  const entry: LockEntry = {
+    ...{ name, version: typeof version === 'string' ? version.slice(0, 100) : undefined },
+    ...{ source: locked?.source ?? source.spec, resolved, content, digest: treeDigest(root), patch },
+    ...{ cells: [], requests: [], mayEdit: [], ranScripts: installs || builds, dependencies },
+  }
+  return { entry, declared, edits, willNotWork }
+}
+
+function ownInstallScripts(root: string, manifest: Manifest): string[][] {
+  const named = ['preinstall', 'install', 'postinstall'].filter((script) => scriptNamed(manifest, script))
+  const scripts = named.map((script) => ['run', '--ignore-scripts', script])
+  const isAddon = existsSync(join(root, 'binding.gyp')) && !scriptNamed(manifest, 'preinstall', 'install')
+  return isAddon ? [['exec', '--call', 'node-gyp rebuild'], ...scripts] : scripts
+}
+
+/** A package that declares no bundle is one plugin, and gets a patch that mounts it. */
+function patchOf(root: string, { name, dsh }: Manifest): string {
+  const declared: unknown = Object(dsh).bundle?.patch
+  if (declared === undefined) {
+    const id = String(name).replace(/^@[^/]+\//, '')
+    writeFileSync(join(root, generatedPatch), stringify([{ insert: [{ id, name }] }]))
+    return generatedPatch
+  }
+  const file = resolve(root, String(declared))
+  if (isWithin(file, root) && existsSync(file)) return relative(root, file)
+  throw refusal(`${name} has no file ${String(declared)}, which "dsh.bundle.patch" names. Add it to the package.`)
+}
+
+function editsOf(items: PatchItem[], ownRows: Row[]): Map<string, string> {
+  const edits = new Map<string, string>()
+  for (const { id, raw } of items) {
+    if (id === undefined || ownRows.some((row) => row.id === id)) continue
+    const { id: _, name: __, ...fields } = raw
+    const text = JSON.stringify(mapExpressions(fields, ({ source }) => `!!js ${source}`))
+    edits.set(id, [edits.get(id), text].filter(Boolean).join(', then '))
+  }
+  return edits
+}

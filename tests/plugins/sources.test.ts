@@ -1,0 +1,109 @@
+import { execFileSync } from 'node:child_process'
+import { existsSync, readdirSync, readFileSync, rmSync, symlinkSync } from 'node:fs'
+import { join } from 'node:path'
+import { gzipSync } from 'node:zlib'
+import { Header } from 'tar'
+import { expect, test } from 'vitest'
+import { Project } from '../support/cli.ts'
+import { describeBackends } from '../support/docker.ts'
+import { pack, startRegistry, storeOf, toolPlugin, writePackage } from './packages.ts'
+
+const add = (project: Project, ...args: string[]) => project.cordon(['plugin', 'add', '--yes', ...args])
+const call = (name: string) => ({ name, args: {} })
+
+test('installs from a tarball, a subfolder of a repository and npm, and restores exactly those from the lockfile', async () => {
+  const project = new Project()
+  const publish = await startRegistry(project)
+  const escaped = join(project.root, 'escaped')
+  const scripts = { postinstall: `touch ${escaped}`, prepare: `touch ${escaped}` }
+  const library = (version: string) =>
+    publish(writePackage(project, 'words', { 'index.js': `export default 'words ${version}'` }, { version, scripts }))
+  library('1.0.0')
+  const files = {
+    'index.js': toolPlugin('from_npm', 'return words', { top: "import words from 'words'" }),
+    '.npmrc': 'registry=http://127.0.0.1:1/',
+  }
+  const peerDependencies = { '@deepseek-ai/dsh-tools': '*', react: '*' }
+  publish(writePackage(project, 'published', files, { dependencies: { words: '^1' }, peerDependencies, scripts }))
+
+  const typed = { 'src/index.ts': toolPlugin('from_git', 'return text', { top: "const text: string = 'first'" }) }
+  writePackage(project, 'unbuilt', typed, { main: undefined, exports: { '.': { import: './lib/index.js' } } })
+  const repository = join(project.root, 'packages')
+  const git = (...args: string[]) =>
+    execFileSync('git', ['-c', 'user.name=a', '-c', 'user.email=a@a.test', '-C', repository, ...args])
+  git('init', '-q')
+  git('add', 'unbuilt')
+  git('commit', '-qm', 'First')
+  const tarball = pack(writePackage(project, 'packed', { 'index.js': toolPlugin('from_tar', 'return "tar"') }))
+
+  const added = await add(project, 'published', `git+file://${repository}#path:unbuilt`, tarball)
+  expect(added.code, added.stderr).toBe(0)
+  expect(added.stdout).toContain('install scripts of published, words')
+  const lock = readFileSync(join(project.home, 'plugins', 'lock.json'), 'utf8')
+
+  library('1.1.0')
+  project.write('../packages/unbuilt/src/index.ts', toolPlugin('from_git', 'return "second"'))
+  git('commit', '-qam', 'Second')
+  for (const folder of storeOf(project)) rmSync(folder, { recursive: true })
+  const restored = await project.cordon(['plugin', 'add'])
+  expect(restored.code, restored.stderr).toBe(0)
+  expect(readFileSync(join(project.home, 'plugins', 'lock.json'), 'utf8')).toBe(lock)
+  const { results } = await project.calls(['from_npm', 'from_git', 'from_tar'].map(call))
+  expect(results).toEqual(['words 1.0.0', 'first', 'tar'])
+  expect(existsSync(escaped)).toBe(false)
+})
+
+function archive(...entries: { path: string; type?: string; linkpath?: string; size?: number }[]) {
+  const blocks = entries.map((entry) => {
+    const header = new Header({ type: 'File', size: 0, mode: 0o644, mtime: new Date(0), ...entry } as never)
+    header.encode()
+    return header.block!
+  })
+  return gzipSync(Buffer.concat([...blocks, Buffer.alloc(1024)]))
+}
+
+test('a source that is bad is refused in one line, and changes nothing', async () => {
+  const project = new Project()
+  await startRegistry(project)
+  const link = { path: 'package/link', type: 'SymbolicLink', linkpath: project.root }
+  const linked = writePackage(project, 'linked', { 'index.js': toolPlugin('a', '') })
+  symlinkSync('../../user', join(linked, 'user'))
+  const cases: [source: string, reason: string][] = [
+    [project.write('up.tgz', archive({ path: 'package/../../../../../escaped' })), 'outside its own folder'],
+    [project.write('root.tgz', archive({ path: join(project.root, 'escaped') })), 'outside its own folder'],
+    [project.write('through.tgz', archive(link, { path: 'package/link/escaped' })), 'cannot be unpacked'],
+    [project.write('link.tgz', archive(link)), 'outside the package'],
+    [project.write('huge.tgz', archive({ path: 'package/zeros', size: 2 ** 32 })), 'more than 1024 MiB'],
+    [project.write('text.tgz', 'no archive'), 'cannot be unpacked'],
+    [linked, 'outside the package'],
+    ['./missing', 'does not exist'],
+    ['unpublished', 'npm failed'],
+    [project.workspace, 'no readable package.json'],
+    [writePackage(project, 'local', {}, { dependencies: { a: 'file:../../user' } }), 'does not install'],
+    [writePackage(project, 'greedy', {}, { cordon: { permissions: ['shel'] } }), 'Did you mean "shell"'],
+    [writePackage(project, 'throws', { 'index.js': 'export function apply() {\n\n  null.a }' }), '(at index.js:3)'],
+  ]
+  for (const [source, reason] of cases) {
+    const { code, stderr } = await add(project, source)
+    expect(code, source).toBeGreaterThan(0)
+    expect(stderr.trim().split('\n').at(-1)).toContain(reason)
+  }
+  expect(readdirSync(project.home)).toEqual(['cache'])
+  expect(existsSync(join(project.root, 'escaped'))).toBe(false)
+})
+
+describeBackends('scripts', (backend) => {
+  test('a build runs only with consent, and cannot see outside its package', async () => {
+    const project = new Project({}, backend.env)
+    const build = `import { existsSync, writeFileSync } from 'node:fs'
+      const top = 'const sawUser = ' + existsSync(${JSON.stringify(project.env.HOME)})
+      writeFileSync('made.js', top + ${JSON.stringify(toolPlugin('built', 'return "saw the user: " + sawUser'))})`
+    const scripts = { build: 'node build.js', postinstall: 'touch installed' }
+    const folder = writePackage(project, 'built', { 'build.js': build }, { main: 'made.js', scripts })
+    expect((await add(project, folder)).stderr).toContain('add --allow-scripts')
+    const { code, stderr } = await add(project, folder, '--allow-scripts')
+    expect(code, stderr).toBe(0)
+    expect(readdirSync(storeOf(project)[0]!)).toContain('installed')
+    expect((await project.calls([call('built')])).results).toEqual(['saw the user: false'])
+  })
+})
