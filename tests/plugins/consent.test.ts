@@ -48,7 +48,7 @@ test('the sheet says what a package adds and lacks, its dry run reaches nothing,
   expect(before.results[1]).toContain('connection.call is not supported')
   expect(JSON.stringify(before.model.requests[0])).toContain('Be brief.')
   const isRetryDisabled = async () =>
-    /id: llm-retry[^-]*name: \S+[^-]*disabled: true/.test((await project.cordon(['run', '--dump-config'])).stdout)
+    /name: cordon:llm-retry\n( *#.*\n)? *disabled: true/.test((await project.cordon(['run', '--dump-config'])).stdout)
   expect(await isRetryDisabled()).toBe(false)
 
   await plugin(project, 'update', 'nosy', '--yes', '--grant', 'shell', '--grant', 'row:llm-retry')
