@@ -2,7 +2,8 @@
 import type { Context } from '../kernel/index.ts'
 import type { Runners } from './cells/runners.ts'
 import type { Core } from './core.ts'
-import { compose, flatten, RowTree, watchFiles } from './loader/index.ts'
+import { composeInstalled } from './install/installed.ts'
+import { flatten, RowTree, watchFiles } from './loader/index.ts'
 import type { ComposeOptions, Composition, FileWatcher, Layer, Row } from './loader/index.ts'
 import { evaluateExpressions } from './plugins/expressions.ts'
 import type { Resolver } from './plugins/resolver.ts'
@@ -103,7 +104,7 @@ export class Compositions {
   }
 
   #compose(preset: string): Composition {
-    const composition = compose({ ...this.#options, preset })
+    const composition = composeInstalled({ ...this.#options, preset })
     for (const file of composition.files) this.#parts.runners.protectedFiles.add(file)
     const shown = new Set(this.#composed.values().flatMap(({ warnings }) => warnings))
     for (const warning of composition.warnings) if (!shown.has(warning)) this.#parts.core.notify(warning)

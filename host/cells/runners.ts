@@ -4,6 +4,7 @@ import { join } from 'node:path'
 import { aCommand, limitsFor, needsRestart, type Policy, type Principal } from '../../policies/index.ts'
 import { Authority } from '../authority.ts'
 import type { Core } from '../core.ts'
+import { pluginHome } from '../plugins/data.ts'
 import { pluginSpec, sessionSpec, type Confined, type PluginOptions, type SandboxSpec } from '../sandbox/index.ts'
 import type { Scope } from '../services/caller.ts'
 import type { PathGrant } from '../sandbox/specs.ts'
@@ -88,7 +89,7 @@ export class Runners {
       packageDir: worker.packageDir,
       pluginHome: isMcp
         ? join(home, 'mcp-homes', `${folder}-${principal.digest!.slice(-32)}`)
-        : join(home, 'plugin-homes', folder),
+        : pluginHome(home, principal.name),
       programs: isMcp ? this.#core.env.PATH : undefined,
       paths: [...paths, ...protecting(this.protectedFiles, [{ path: workspace, write }, ...paths])],
       workspace: authority.may('workspace:read') ? { path: workspace, write } : undefined,

@@ -21,6 +21,10 @@ const commands: Record<string, Command> = {
     summary: 'List, show, search, fork, export or remove sessions',
     load: () => import('./commands/sessions.ts'),
   },
+  plugin: {
+    summary: 'Add, update, list, grant, revoke, remove or write plugins',
+    load: () => import('./commands/plugin.ts'),
+  },
   policy: { summary: 'Show what is allowed, and by which rule', load: () => import('./commands/policy.ts') },
   audit: { summary: 'Show or verify what happened', load: () => import('./commands/audit.ts') },
   inspect: { summary: 'Show what is mounted, and in which cell', load: () => import('./commands/inspect.ts') },

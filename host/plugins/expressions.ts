@@ -6,6 +6,7 @@ import { Authority } from '../authority.ts'
 import type { Runners } from '../cells/runners.ts'
 import type { Core } from '../core.ts'
 import type { Expression } from '../loader/index.ts'
+import { pluginHome } from './data.ts'
 
 /** The expressions have one author. The user sees the whole environment, and a package's bundle none of it. */
 export async function evaluateExpressions(core: Core, runners: Runners, expressions: Expression[]): Promise<unknown[]> {
@@ -15,7 +16,7 @@ export async function evaluateExpressions(core: Core, runners: Runners, expressi
     env: owner === undefined ? { ...core.env } : {},
     cwd: core.workspace,
     platform: process.platform,
-    home: core.home,
+    home: owner === undefined ? core.home : pluginHome(core.home, owner),
     baseUrls: expressions.map(({ layer }) => pathToFileURL(`${dirname(layer.file)}/`).href),
   }
   const cell = runners.private({ authority }).startCell({ kind: 'isolate', code: '' }, { core, authority })

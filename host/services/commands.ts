@@ -34,7 +34,7 @@ export class Commands extends Service {
     return this.ctx.effect(() => {
       this.registrations.add(registration)
       return () => void this.registrations.delete(registration)
-    })
+    }, `command /${command.name}`)
   }
 
   list({ session }: SessionHolder): CommandDescriptor[] {

@@ -1,6 +1,7 @@
 // What a module says about its plugin before the plugin runs.
 import { Inject, type Plugin } from '../../kernel/index.ts'
 import type { Description } from '../wire/control.ts'
+import { isUnsupported } from './unsupported.ts'
 
 export interface ObjectSchema {
   type?: string
@@ -16,7 +17,8 @@ export function pluginOf(namespace: unknown): Plugin {
 }
 
 export function describe({ name, inject, provide = [] }: Plugin): Description {
-  return { name: name || undefined, inject: Object.keys(Inject.resolve(inject)), provide: [provide].flat() }
+  const awaited = Object.keys(Inject.resolve(inject)).filter((service) => !isUnsupported(service))
+  return { name: name || undefined, inject: awaited, provide: [provide].flat() }
 }
 
 /** The first key that the plugin's schema does not know, then the keys that it does. Schemastery would ignore it. */

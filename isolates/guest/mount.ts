@@ -10,6 +10,7 @@ import { RemoteEvents } from './events.ts'
 import { ExportedServices } from './exported-services.ts'
 import { RemoteObjects } from './objects.ts'
 import { RemoteServices } from './services.ts'
+import { throwWithPlace } from './stacks.ts'
 
 interface MountOwner {
   log(level: LoggerType, args: unknown[]): void
@@ -69,13 +70,14 @@ export class GuestMount implements Api<Control['mount']> {
         if (!isOwnFailure) this.#owner.log(type, args)
       },
     })
+    this.#services.standInFor(plugin)
     // A row may inject more than its plugin does.
     const stopObserving = root.on('internal/plugin', ({ inject }) =>
       offers.forEach(({ name }) => (inject[name] ??= null)),
     )
     const fiber = (this.#fiber = root.registry.plugin(plugin, config))
     stopObserving()
-    await fiber.await()
+    await fiber.await().catch(throwWithPlace)
     await root.registry.settled()
     this.#exported.throwIfRefused()
     root.on('internal/status', (changed) => {

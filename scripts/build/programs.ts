@@ -60,6 +60,7 @@ export async function buildPrograms(outDir: string): Promise<void> {
         index: 'host/index.ts',
         kernel: 'kernel/index.ts',
         sdk: 'sdk/index.ts',
+        testing: 'host/testing.ts',
         'bundler-worker': 'host/bundler/worker.ts',
       },
       splitting: true,

@@ -40,9 +40,12 @@ export async function main(argv: string[]): Promise<number> {
     return exitCodes.done
   }
   if (flags['dump-config']) {
-    const { compose, dumpConfig } = await import('../../loader/index.ts')
+    const { dumpConfig } = await import('../../loader/index.ts')
+    const { composeInstalled } = await import('../../install/installed.ts')
     const { profile, preset = 'standard', patches } = harness
-    process.stdout.write(dumpConfig(compose({ home: cordonHome(process.env), profile, preset, patches }), flags))
+    process.stdout.write(
+      dumpConfig(composeInstalled({ home: cordonHome(process.env), profile, preset, patches }), flags),
+    )
     return exitCodes.done
   }
   if (flags.resume !== undefined && flags.continue) throw new UserError('Give either --resume or --continue, not both.')

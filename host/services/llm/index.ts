@@ -50,7 +50,7 @@ export class Llm extends Service {
 
   registerAdapter(names: string[], adapter: Adapter): Off {
     const { ctx } = this
-    return ctx.effect(() => this.providers.add(ctx, names, adapter))
+    return ctx.effect(() => this.providers.add(ctx, names, adapter), `model provider ${names.join(', ')}`)
   }
 
   /** Rejects with the code `LLM_NOT_CONFIGURED` when the model could not be asked. */

@@ -1,5 +1,4 @@
 // What storage and settings share: a place for each plugin, one writer at a time, and news of other writers.
-import { createHash } from 'node:crypto'
 import { join } from 'node:path'
 import type { Context } from '../../../kernel/index.ts'
 import type { Off } from '../../../sdk/contracts/define.ts'
@@ -7,11 +6,11 @@ import { HarnessError } from '../../../sdk/errors.ts'
 import { Serial } from '../../../sdk/serial.ts'
 import { withFileLock } from '../../files/lock.ts'
 import { watchFiles, type FileWatcher } from '../../loader/watch.ts'
+import { placeFor } from '../../plugins/data.ts'
 import { callerOf } from '../caller.ts'
 
 /** Each waiting write holds its value in the supervisor's memory. */
 const maxWaitingWrites = 256
-const packageName = /^(@[a-z0-9][a-z0-9._-]{0,63}\/)?[a-z0-9][a-z0-9:._-]{0,127}$/
 
 export class PluginFiles {
   readonly #ctx: Context
@@ -29,12 +28,8 @@ export class PluginFiles {
     })
   }
 
-  /** Data outlives an update, so it goes by name. Generated code chooses its own name, so there the digest counts too. */
   placeOf(ctx: Context): string {
-    const { kind, name, digest } = callerOf(ctx).principal
-    if (kind !== 'generated' && packageName.test(name)) return join(this.#root, kind, name.replace('/', '+'))
-    const identity = JSON.stringify(kind === 'generated' ? [name, digest] : [name])
-    return join(this.#root, kind, `_${createHash('sha256').update(identity).digest('hex')}`)
+    return join(this.#root, placeFor(callerOf(ctx).principal))
   }
 
   /** Runs `work` after the earlier writes under this lock, and while no other process holds it. */
