@@ -77,10 +77,8 @@ export function perSessionPlugin(builtin: Builtin, keeperFor: (session: Scope) =
     for (const service of provides) ctx.provide(service, router(ctx, service, providerFor))
     const prepare = (session: Scope): void =>
       void (covers(ctx, session) && !started.has(rootOf(session)) && start(rootOf(session)))
-    if (!builtin.onDemand) {
-      ctx.on('internal/request-sent', prepare)
-      ctx.on('internal/session-wanted', prepare)
-    }
+    if (!builtin.onDemand) ctx.on('internal/request-sent', prepare)
+    ctx.on('internal/session-wanted', prepare)
     ctx.on('internal/sandbox-ending', stop)
     ctx.on('internal/session-ending', (session) => (ended.add(session), stop(session)))
     ctx.effect(() => () => started.forEach(({ keeper }) => keeper.release()), 'cell of each session')
