@@ -1,0 +1,110 @@
+// One session that is open in the web app. Messages wait here, not in the agent's inbox, so that they can be seen and
+// taken back, and so that stopping loses none.
+import type { Message } from '../../sdk/contracts/messages.ts'
+import type { SessionSummary } from '../../sdk/contracts/web-app-views.ts'
+import { textOf } from '../../sdk/messages.ts'
+import { UserError } from '../errors.ts'
+import type { Harness } from '../harness.ts'
+import type { LiveAgent } from '../services/live-agent.ts'
+import { oneLine } from '../terminal-text.ts'
+import type { Changes } from './changes.ts'
+
+const maxQueued = 50
+
+export class Conversation {
+  readonly harness: Harness
+  readonly agent: LiveAgent
+  readonly #changes: Changes
+  #queue: { message: Message; steer: boolean }[] = []
+  #isStopped = false
+  #work = new AbortController()
+  #holds = 0
+  #usedAt = performance.now()
+
+  constructor(harness: Harness, agent: LiveAgent, changes: Changes) {
+    this.harness = harness
+    this.agent = agent
+    this.#changes = changes
+  }
+
+  get idleMs(): number {
+    return this.agent.status === 'running' || this.#holds > 0 ? 0 : performance.now() - this.#usedAt
+  }
+
+  get hasQueue(): boolean {
+    return this.#queue.length > 0
+  }
+
+  get summary(): Partial<SessionSummary> {
+    const { status, options, session } = this.agent
+    return {
+      status,
+      model: `${options.provider}/${options.model}`,
+      hasSandbox: this.harness.hasSandbox(session),
+      queue: this.#queue.map(({ message, steer }) => ({
+        id: message.id,
+        text: oneLine(textOf(message.content)),
+        steer,
+      })),
+    }
+  }
+
+  /** The session does not count as idle until the returned function is called. */
+  hold(): () => void {
+    this.#holds++
+    return () => {
+      this.#holds--
+      this.#usedAt = performance.now()
+    }
+  }
+
+  async send(message: Message, steer: boolean): Promise<void> {
+    const text = textOf(message.content)
+    const release = this.hold()
+    try {
+      const commands = this.harness.ctx.get('commands')!
+      if (text.startsWith('/') && (await commands.run(this.agent.handle, text, this.#work.signal))) return
+    } finally {
+      release()
+    }
+    if (this.#queue.length >= maxQueued) throw new UserError(`${maxQueued} messages are waiting. Remove some first.`)
+    this.#deliver(message, steer)
+  }
+
+  unqueue(id: string, steer: boolean): void {
+    const index = this.#queue.findIndex((item) => item.message.id === id && !item.steer)
+    if (index < 0) throw new UserError('The agent has already taken this message.')
+    const [item] = this.#queue.splice(index, 1)
+    if (steer) this.#deliver(item!.message, true)
+    this.#changes.announce()
+  }
+
+  stop(): void {
+    this.#isStopped = true
+    this.#work.abort()
+    this.#work = new AbortController()
+    this.agent.cancel({ kind: 'user' })
+  }
+
+  noteMessage({ id }: Message): void {
+    this.#queue = this.#queue.filter(({ message }) => message.id !== id)
+    this.#changes.announce()
+  }
+
+  /** After a stop or a failure the queue waits for the user. */
+  noteIdle(): void {
+    this.#usedAt = performance.now()
+    for (const item of this.#queue) item.steer = false
+    const ending = this.agent.session.last('turn/end')?.data as { reason?: { kind: string } } | undefined
+    const next = !this.#isStopped && ending?.reason?.kind === 'completed' && this.#queue.shift()
+    if (next) this.agent.followup(next.message)
+  }
+
+  #deliver(message: Message, steer: boolean): void {
+    this.#isStopped = false
+    if (this.agent.status === 'idle') return this.agent.followup(message)
+    if (steer) this.agent.steer(message)
+    this.#queue.push({ message, steer })
+    this.#changes.announce()
+  }
+}

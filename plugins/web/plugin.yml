@@ -1,0 +1,2 @@
+cell: worker
+permissions: [app:operate]
