@@ -337,7 +337,10 @@ describeBackends('a sandbox', (backend) => {
       expect(disarmGit(workspace, env)).toEqual([])
       await run(command)
       expect(onHost('git config --list')).toContain('planted')
-      expect(disarmGit(workspace, env)).toEqual([expect.stringContaining(`Renamed ${join(workspace, planted)} to`)])
+      const renamed = planted === 'HEAD' ? [planted] : [planted, 'other/config']
+      expect(disarmGit(workspace, env)).toEqual(
+        renamed.map((file) => expect.stringContaining(`Renamed ${join(workspace, file)} to`)),
+      )
       expect(onHost('git config --list')).not.toContain('planted')
     })
 

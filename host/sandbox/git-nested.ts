@@ -1,33 +1,36 @@
 // No mount can protect a repository that does not exist yet. So the files that tell Git what to run are noted before
 // the first sandbox starts, at any depth, and after a turn those that are new or changed are set aside.
+import { hash } from 'node:crypto'
 import * as fs from 'node:fs'
 import { basename, dirname, join } from 'node:path'
 import { entriesOf, entryAt, isWithin, realPath } from './files.ts'
-import { harmlessPart } from './git-settings.ts'
+import { trustedPart } from './git-settings.ts'
 import { looksLikeGitFolder, pointer } from './git.ts'
 
-const maxConfigBytes = 1024 * 1024
+const maxReadBytes = 1024 * 1024
 
 /** A `redirect` sends Git to another folder for its hooks and config. */
 type Role = 'config' | 'hook' | 'redirect' | 'unlisted'
 
 interface Survey {
   gitFolders: Set<string>
-  /** A stamp holds the change time, which no program can set. */
-  files: Map<string, { role: Role; stamp: string }>
+  files: Map<string, { role: Role; stamp: string; config?: Buffer }>
 }
 
 function survey(roots: string[]): Survey {
   const found: Survey = { gitFolders: new Set(), files: new Map() }
   const note = (path: string, role: Role): void => {
     const entry = entryAt(path)
-    const stamp = role === 'unlisted' ? '' : `${entry?.ino} ${entry?.ctimeMs}`
-    if (entry || role === 'unlisted') found.files.set(path, { role, stamp })
+    if (!entry) return
+    const content = smallFile(path)
+    // Where there is no content to compare, the change time serves: no program can set it.
+    const stamp = content ? `${entry.mode & 0o100} ${hash('sha256', content)}` : `${entry.ino} ${entry.ctimeMs}`
+    found.files.set(path, { role, stamp, ...(role === 'config' && { config: content }) })
   }
   const pending = [...roots]
   for (let folder; (folder = pending.pop());) {
     const entries = listing(folder)
-    if (!entries) note(folder, 'unlisted')
+    if (!entries) found.files.set(folder, { role: 'unlisted', stamp: '' })
     const names = new Set<string>()
     for (const entry of entries ?? []) {
       // A file system may ignore case.
@@ -71,14 +74,17 @@ function inFolderOf(path: string, work: (file: string) => boolean): boolean {
   }
 }
 
-/** Nothing unless it is a small, regular file. */
-function readConfig(file: string): Buffer | undefined {
+/** Nothing unless it is a small, regular file that can be read. */
+function smallFile(file: string): Buffer | undefined {
   if (!entryAt(file)?.isFile()) return undefined
-  const handle = fs.openSync(file, fs.constants.O_RDONLY | fs.constants.O_NOFOLLOW | fs.constants.O_NONBLOCK)
+  let handle: number | undefined
   try {
-    return fs.fstatSync(handle).size <= maxConfigBytes ? fs.readFileSync(handle) : undefined
+    handle = fs.openSync(file, fs.constants.O_RDONLY | fs.constants.O_NOFOLLOW | fs.constants.O_NONBLOCK)
+    return fs.fstatSync(handle).size <= maxReadBytes ? fs.readFileSync(handle) : undefined
+  } catch {
+    return undefined
   } finally {
-    fs.closeSync(handle)
+    if (handle !== undefined) fs.closeSync(handle)
   }
 }
 
@@ -103,7 +109,8 @@ export function setAside(path: string, standIn?: (file: string) => string | unde
 export class NestedRepositories {
   readonly #roots: string[]
   readonly #mounted: string[]
-  #known: Survey['files']
+  readonly #known: Survey['files']
+  readonly #told = new Set<string>()
 
   /** `mounted` are the paths that every sandbox holds read-only: a change there is the user's own. */
   constructor(roots: string[], mounted: string[]) {
@@ -115,19 +122,18 @@ export class NestedRepositories {
   /** Gives what to tell the user. */
   disarm(git: string | undefined): string[] {
     const { gitFolders, files } = survey(this.#roots)
+    const known = this.#known
     const changed = [...files].filter(
-      ([path, { stamp }]) => this.#known.get(path)?.stamp !== stamp && !this.#mounted.some((it) => isWithin(path, it)),
+      ([path, { stamp }]) => known.get(path)?.stamp !== stamp && !this.#mounted.some((it) => isWithin(path, it)),
     )
-    this.#known = files
-    return changed.flatMap(([path, { role }]) => {
+    const notices = changed.flatMap(([path, { role }]) => {
       if (role === 'unlisted')
         return `Could not look in ${path} for Git hooks and config. Check it before you use Git there.`
       if (role === 'redirect' && gitFolders.has(pointer(path) ?? '')) return []
-      const standIn = (file: string): string | undefined => {
-        const config = readConfig(file)
-        return config ? harmlessPart(config, dirname(path), git) : ''
-      }
+      const standIn = (file: string): string | undefined =>
+        trustedPart({ now: smallFile(file), before: known.get(path)?.config }, dirname(path), git)
       return setAside(path, role === 'config' ? standIn : undefined) ?? []
     })
+    return notices.filter((notice) => !this.#told.has(notice) && this.#told.add(notice))
   }
 }

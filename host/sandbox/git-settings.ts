@@ -25,20 +25,32 @@ function isHarmless(key: string, value: string, gitFolder: string): boolean {
   return harmlessKeys.some((pattern) => pattern.test(key))
 }
 
-/** A config's harmless part, or nothing if all of it is harmless. One that Git cannot read has no such part. */
-export function harmlessPart(config: Buffer, gitFolder: string, git: string | undefined): string | undefined {
+/** Each as Git lists it: the key, a line feed and the value. Nothing if Git cannot read the text. */
+function settingsIn(config: Buffer | undefined, git: string | undefined): string[] | undefined {
+  if (!config || !git) return undefined
   const args = ['config', '--file', '-', '--list', '--null', '--no-includes']
-  const listed = git && spawnSync(git, args, { input: config, cwd: '/', env: {}, encoding: 'utf8', timeout: 5000 })
-  if (!listed || listed.status !== 0) return ''
-  const settings = [...listed.stdout.matchAll(/([^\0\n]+)(?:\n([^\0]*))?\0/g)]
-  const kept = settings.filter(([, key, value = 'true']) => isHarmless(key!, value, gitFolder))
-  return kept.length === settings.length
-    ? undefined
-    : kept.map(([, key, value = 'true']) => format(key!, value)).join('')
+  const { status, stdout } = spawnSync(git, args, { input: config, cwd: '/', env: {}, encoding: 'utf8', timeout: 5000 })
+  return status === 0 ? stdout.split('\0').slice(0, -1) : undefined
+}
+
+/** The part of a config that is harmless or was there before. Nothing if that is all of it. */
+export function trustedPart(
+  { now, before }: { now?: Buffer; before?: Buffer },
+  gitFolder: string,
+  git: string | undefined,
+): string | undefined {
+  const settings = settingsIn(now, git)
+  if (!settings) return ''
+  const known = new Set(settingsIn(before, git))
+  const kept = settings.flatMap((setting) => {
+    const [, key = '', value = 'true'] = /^([^\n]*)(?:\n(.*))?$/s.exec(setting)!
+    return known.has(setting) || isHarmless(key, value, gitFolder) ? format(key, value) : []
+  })
+  return kept.length === settings.length ? undefined : kept.join('')
 }
 
 function format(key: string, value: string): string {
   const [, section, subsection, name] = /^([^.]+)(?:\.(.*))?\.([^.]+)$/s.exec(key)!
-  const quote = (text: string): string => `"${text.replace(/["\\]/g, '\\$&')}"`
+  const quote = (text: string): string => `"${text.replace(/["\\]/g, '\\$&').replaceAll('\n', '\\n')}"`
   return `[${section}${subsection === undefined ? '' : ` ${quote(subsection)}`}]\n\t${name} = ${quote(value)}\n`
 }

@@ -21,7 +21,10 @@ export class Workbench extends Project {
   constructor(files: Record<string, string>, { env }: Pick<TestBackend, 'env'>, user?: Project['user']) {
     super(files, { ...env, GIT_CONFIG_NOSYSTEM: '1' })
     this.user = user
-    this.write('../user/.gitconfig', '[user]\nname = Ada\nemail = ada@example.test\n[protocol "file"]\nallow = always\n')
+    this.write(
+      '../user/.gitconfig',
+      '[user]\nname = Ada\nemail = ada@example.test\n[protocol "file"]\nallow = always\n',
+    )
   }
 
   /** What the test has written so far becomes the user's. */
@@ -32,15 +35,25 @@ export class Workbench extends Project {
   /** Runs a command outside the sandbox, as the user. */
   onHost(command: string, cwd = this.workspace): string {
     this.handOver()
-    return execFileSync('bash', ['-ec', command], { ...this.user, cwd, env: this.env, encoding: 'utf8', stdio: 'pipe' }).trim()
+    return execFileSync('bash', ['-ec', command], {
+      ...this.user,
+      cwd,
+      env: this.env,
+      encoding: 'utf8',
+      stdio: 'pipe',
+    }).trim()
   }
 
   /** Shows the installed language servers in the sandbox, and puts them where a project's own would be. */
   lendLanguageServers(): void {
     const packages = ['typescript', 'typescript-language-server', 'pyright'].map((name) => join(modules, name))
     this.policy({ rules: [{ for: 'command', allow: { paths: packages } }] })
-    const links = ['typescript-language-server', 'pyright-langserver'].map((name) => realpathSync(join(modules, '.bin', name)))
-    this.onHost(`mkdir -p .venv/bin; ln -s ${links[0]} .venv/bin/typescript-language-server; ln -s ${links[1]} .venv/bin/pyright-langserver`)
+    const links = ['typescript-language-server', 'pyright-langserver'].map((name) =>
+      realpathSync(join(modules, '.bin', name)),
+    )
+    this.onHost(
+      `mkdir -p .venv/bin; ln -s ${links[0]} .venv/bin/typescript-language-server; ln -s ${links[1]} .venv/bin/pyright-langserver`,
+    )
   }
 
   /** One run of the command, in which `work` plays the model. It has to end with exit code 0. */
@@ -78,10 +91,15 @@ export type NewWorkbench = (files?: Record<string, string>) => Workbench
 export function describeWorkbenches(title: string, body: (workbench: NewWorkbench, backend: TestBackend) => void) {
   describeBackends(title, (backend) => {
     const isRoot = process.getuid!() === 0
-    describe(isRoot ? 'as root' : 'as an ordinary user', () => body((files = {}) => new Workbench(files, backend), backend))
+    describe(isRoot ? 'as root' : 'as an ordinary user', () =>
+      body((files = {}) => new Workbench(files, backend), backend),
+    )
     if (!isRoot) return
     // The engine's socket belongs to the group that may use it.
-    const gid = backend.name === 'docker' ? statSync(backend.env.DOCKER_HOST!.replace('unix://', ''), { throwIfNoEntry: false })?.gid : 4321
+    const gid =
+      backend.name === 'docker'
+        ? statSync(backend.env.DOCKER_HOST!.replace('unix://', ''), { throwIfNoEntry: false })?.gid
+        : 4321
     const user = { uid: 4321, gid: gid ?? 4321 }
     const canRun = spawnSync(process.execPath, ['-e', 'fs.statSync(process.argv[1])', bin], user).status === 0
     describe.runIf(canRun)('as an ordinary user, who must be able to read this checkout', () =>

@@ -17,7 +17,12 @@ test("under bubblewrap, the toolchains on PATH work and the rest of the user's h
     install('miniconda3', 'conda', 'miniconda3/lib/python3/data'),
     install('.cargo', 'rustup', '.rustup/toolchains/stable/data'),
   ]
-  for (const secret of ['.ssh/id_ed25519', '.cargo/credentials.toml', '.nvm/versions/node/v22.0.0/etc/npmrc', 'miniconda3/.condarc']) {
+  for (const secret of [
+    '.ssh/id_ed25519',
+    '.cargo/credentials.toml',
+    '.nvm/versions/node/v22.0.0/etc/npmrc',
+    'miniconda3/.condarc',
+  ]) {
     project.write(`../user/${secret}`, 'private')
   }
   project.env.PATH = [...folders, project.env.PATH].join(':')
@@ -31,10 +36,16 @@ test("under bubblewrap, the toolchains on PATH work and the rest of the user's h
 describeDocker('--image', () => {
   test('takes an image with neither Node nor a compiler', async () => {
     const work = async ({ use, bash }) => {
-      expect(await bash('PATH=/usr/local/bin:/usr/bin:/bin type -P node cc gcc make')).toBe('[no output]\n[exit code: 1]')
+      expect(await bash('PATH=/usr/local/bin:/usr/bin:/bin type -P node cc gcc make')).toBe(
+        '[no output]\n[exit code: 1]',
+      )
       await use('terminal_open')
-      expect(await use('terminal_send', { sessionId: 'pty-1', text: 'node -p process.stdout.isTTY' })).toContain('\ntrue\n')
+      expect(await use('terminal_send', { sessionId: 'pty-1', text: 'node -p process.stdout.isTTY' })).toContain(
+        '\ntrue\n',
+      )
     }
-    await new Workbench({}, { env: dockerEnv }).session(work, { args: ['--image', dockerEnv.CORDON_BASE_IMAGE ?? 'base'] })
+    await new Workbench({}, { env: dockerEnv }).session(work, {
+      args: ['--image', dockerEnv.CORDON_BASE_IMAGE ?? 'base'],
+    })
   })
 })

@@ -31,7 +31,9 @@ describeWorkbenches('files', (workbench) => {
 
       await use('write', { file_path: 'new/by-tool', content: 'text' })
       await bash('touch new/by-shell; seq 3000000 > /tmp/huge')
-      expect(await use('read', { file_path: '/tmp/huge', offset: 2_000_000, limit: 1 })).toMatch(/^2000000\t2000000\n\[Lines/)
+      expect(await use('read', { file_path: '/tmp/huge', offset: 2_000_000, limit: 1 })).toMatch(
+        /^2000000\t2000000\n\[Lines/,
+      )
       expect(await use('read', { file_path: 'dot.png' })).toMatch(/^Error: .*read_image/)
       expect(await use('read_image', { file_path: 'dot.png' })).toContain('dot.png (image/png)')
       expect(await use('glob', { pattern: '*.js' })).toBe('src/in.js')
@@ -42,7 +44,8 @@ describeWorkbenches('files', (workbench) => {
     for (const [name, [, after]] of Object.entries(forms)) expect(readFileSync(path(name), 'latin1')).toBe(after)
     const uid = project.user?.uid ?? process.getuid!()
     expect(statSync(path('windows'))).toMatchObject({ uid, mode: 0o100751 })
-    for (const name of ['new/by-tool', 'new/by-shell']) expect(statSync(path(name))).toMatchObject({ uid, mode: 0o100640 })
+    for (const name of ['new/by-tool', 'new/by-shell'])
+      expect(statSync(path(name))).toMatchObject({ uid, mode: 0o100640 })
   })
 })
 
@@ -50,7 +53,11 @@ describeWorkbenches('Git', (workbench) => {
   test.each([
     ['a clone', `mkdir origin; (cd origin; ${repository}); git clone -q origin project`, 'project'],
     ['a linked worktree', `mkdir main; cd main; ${repository}; git worktree add -q ../project`, 'project'],
-    ['a submodule', `mkdir library outer; (cd library; ${repository}); cd outer; ${repository}; git submodule -q add ../library project`, 'outer/project'],
+    [
+      'a submodule',
+      `mkdir library outer; (cd library; ${repository}); cd outer; ${repository}; git submodule -q add ../library project`,
+      'outer/project',
+    ],
   ])('commits in %s, whose hooks and config stay as they were', async (_, setUp, folder) => {
     const project = workbench()
     project.onHost(setUp, project.root)
@@ -60,10 +67,17 @@ describeWorkbenches('Git', (workbench) => {
     const before = settings()
 
     const work = async ({ use, bash }) => {
-      expect([await bash('git status --porcelain'), onHost('git status --porcelain --ignored')]).toEqual(['[no output]', ''])
-      expect(await bash('touch new && git stash -qu && git stash pop >/dev/null && git add new && git commit -qm second')).toBe('[no output]')
+      expect([await bash('git status --porcelain'), onHost('git status --porcelain --ignored')]).toEqual([
+        '[no output]',
+        '',
+      ])
+      expect(
+        await bash('touch new && git stash -qu && git stash pop >/dev/null && git add new && git commit -qm second'),
+      ).toBe('[no output]')
       const gitDir = await bash('git rev-parse --path-format=absolute --git-common-dir')
-      expect(await use('write', { file_path: `${gitDir}/hooks/pre-commit`, content: '' })).toMatch(/^Error: Cannot write/)
+      expect(await use('write', { file_path: `${gitDir}/hooks/pre-commit`, content: '' })).toMatch(
+        /^Error: Cannot write/,
+      )
       for (const command of [
         'git config core.pager planted',
         `ln -sf /tmp/config ${gitDir}/config`,
@@ -76,7 +90,9 @@ describeWorkbenches('Git', (workbench) => {
     }
     const { stderr } = await project.session(work, { args: ['--workspace', workspace] })
     expect(stderr).not.toContain('Renamed')
-    expect(onHost('git log -1 --format="%s by %an <%ae>"; git status --porcelain --ignored')).toBe('second by Ada <ada@example.test>')
+    expect(onHost('git log -1 --format="%s by %an <%ae>"; git status --porcelain --ignored')).toBe(
+      'second by Ada <ada@example.test>',
+    )
     expect(settings()).toBe(before)
   })
 
@@ -86,7 +102,7 @@ describeWorkbenches('Git', (workbench) => {
     project.onHost(`${repository}; mkdir -p old/deep; cd old/deep; ${repository}; git config core.pager mine`)
     const { stderr } = await project.session(async ({ bash }) => {
       const made = await bash(`set -e
-        git -C old/deep commit -q --allow-empty -m second
+        git -C old/deep commit -q --allow-empty -m second; git -C old/deep remote add origin ../..
         git clone -q . plain; git -C plain worktree add -q ../linked
         git clone -q . a/b/nested; cd a/b/nested
         git config core.fsmonitor 'touch ${ran} #'
@@ -96,8 +112,15 @@ describeWorkbenches('Git', (workbench) => {
       expect(made).toBe('[no output]')
       expect(project.onHost(`git -C a/b/nested status -s; ls ${ran}; rm ${ran}`)).toBe(ran)
     })
-    const renamed = [...stderr.matchAll(/^Renamed (\S+) to/gm)].map(([, path]) => path!.slice(project.workspace.length + 1))
-    expect(renamed.sort()).toEqual(['.git/commondir', 'a/b/nested/.git/config', 'a/b/nested/.git/hooks/pre-commit', 'pointing/.git'])
+    const renamed = [...stderr.matchAll(/^Renamed (\S+) to/gm)].map(([, path]) =>
+      path!.slice(project.workspace.length + 1),
+    )
+    expect(renamed.sort()).toEqual([
+      '.git/commondir',
+      'a/b/nested/.git/config',
+      'a/b/nested/.git/hooks/pre-commit',
+      'pointing/.git',
+    ])
     project.onHost('git status; git -C linked status; cd a/b/nested; git pull -q; git commit -q --allow-empty -m mine')
     expect(existsSync(ran)).toBe(false)
     expect(project.onHost('git -C old/deep config core.pager')).toBe('mine')

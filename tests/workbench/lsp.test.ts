@@ -35,8 +35,12 @@ describeBackends('a language server', (backend) => {
     const project = new Workbench(files as never, backend)
     project.lendLanguageServers()
     await project.session(async ({ use, bash }) => {
-      const ask = (operation: string, more = {}) => use('lsp', { operation, file_path: caller, line: 2, character: 1, ...more })
-      const serverIds = async () => (await bash(`grep -la 'bin/[${server[0]}]${server.slice(1)}' /proc/[0-9]*/cmdline 2>/dev/null`)).match(/(?<=proc\/)\d+/g)
+      const ask = (operation: string, more = {}) =>
+        use('lsp', { operation, file_path: caller, line: 2, character: 1, ...more })
+      const serverIds = async () =>
+        (await bash(`grep -la 'bin/[${server[0]}]${server.slice(1)}' /proc/[0-9]*/cmdline 2>/dev/null`)).match(
+          /(?<=proc\/)\d+/g,
+        )
       await use('write', { file_path: `unchecked-${library}`, content: '' })
       expect(await serverIds()).toBeNull()
 
@@ -69,11 +73,17 @@ test('a server from the config checks edits, and one that is missing or broken i
     broken: { command: 'sh', args: ['-c', 'echo no licence >&2; exit 7'], extensionToLanguage: { '.broken': 'x' } },
     absent: { command: 'absent-server', extensionToLanguage: { '.absent': 'x' } },
   }
-  const rows = [{ id: 'lsp', config: { servers } }, { id: 'tool-lsp', config: { checkEdits: 'always' } }]
+  const rows = [
+    { id: 'lsp', config: { servers } },
+    { id: 'tool-lsp', config: { checkEdits: 'always' } },
+  ]
   const work = async ({ use }) => {
-    expect(await use('write', { file_path: 'a.txt', content: 'done\n TODO' })).toContain('a.txt:2:2: warning: unfinished')
+    expect(await use('write', { file_path: 'a.txt', content: 'done\n TODO' })).toContain(
+      'a.txt:2:2: warning: unfinished',
+    )
     expect(await use('write', { file_path: 'a.txt', content: 'done' })).toContain('[No errors')
-    const ask = (file_path: string, more = {}) => use('lsp', { operation: 'hover', file_path, line: 1, character: 1, ...more })
+    const ask = (file_path: string, more = {}) =>
+      use('lsp', { operation: 'hover', file_path, line: 1, character: 1, ...more })
     expect(await ask('a.broken')).toMatch(/^Error: sh has stopped \(exit code 7/)
     expect(await ask('a.absent')).toMatch(/^Error: absent-server is not installed/)
     expect(await ask('a.unknown')).toMatch(/^Error: No language server .* only for \.txt/)

@@ -58,7 +58,9 @@ describeWorkbenches('commands', (workbench) => {
       await bash('echo kept > /tmp/note')
       // A command's parent is the process that serves the sandbox.
       for (const signal of ['KILL', 'TERM', 'KILL']) {
-        expect(await bash(`kill -${signal} $PPID; sleep 600`)).toMatch(/^Error: .*the sandbox has ended.*next call gets a new one/)
+        expect(await bash(`kill -${signal} $PPID; sleep 600`)).toMatch(
+          /^Error: .*the sandbox has ended.*next call gets a new one/,
+        )
         expect(await bash('cat /tmp/note')).toBe('kept')
       }
       expect(await use('read', { file_path: '/tmp/note' })).toBe('1\tkept')
