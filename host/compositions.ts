@@ -12,6 +12,8 @@ import type { LiveSession } from './services/sessions/index.ts'
 
 export type ExtraRow = Pick<Row, 'id' | 'name' | 'config' | 'required'>
 
+type Options = ComposeOptions & { mounts?(row: ExtraRow): boolean }
+
 const programLayer: Layer = { kind: 'patch', label: 'the command line', file: '', shipped: false }
 
 export class Compositions {
@@ -19,7 +21,7 @@ export class Compositions {
   readonly sessions = new Map<LiveSession, RowTree>()
   readonly #ctx: Context
   readonly #parts: { core: Core; runners: Runners; resolver: Resolver }
-  readonly #options: ComposeOptions
+  readonly #options: Options
   readonly #extraRows: Row[]
   /** By preset. After an edit that cannot be read, the last good one stays. */
   readonly #composed = new Map<string, Composition>()
@@ -30,7 +32,7 @@ export class Compositions {
   constructor(
     ctx: Context,
     parts: { core: Core; runners: Runners; resolver: Resolver },
-    options: ComposeOptions,
+    options: Options,
     extraRows: readonly ExtraRow[] = [],
   ) {
     this.#ctx = ctx
@@ -108,7 +110,9 @@ export class Compositions {
     for (const file of composition.files) this.#parts.runners.protectedFiles.add(file)
     const shown = new Set(this.#composed.values().flatMap(({ warnings }) => warnings))
     for (const warning of composition.warnings) if (!shown.has(warning)) this.#parts.core.notify(warning)
-    return { ...composition, host: [...composition.host, ...this.#extraRows] }
+    const { mounts = () => true } = this.#options
+    const host = [...composition.host, ...this.#extraRows].filter(mounts)
+    return { ...composition, host, preset: composition.preset.filter(mounts) }
   }
 
   #tree(ctx: Context, session?: LiveSession): RowTree {

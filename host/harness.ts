@@ -43,6 +43,8 @@ export interface HarnessOptions extends CoreOptions {
   patches?: readonly string[]
   /** Mounted in the host's tree after those of its files. */
   rows?: readonly ExtraRow[]
+  /** Of the rows at the top of each tree, only these are mounted. */
+  mounts?(row: ExtraRow): boolean
   /** A runner for the built-ins that is already starting. */
   builtinsRunner?: Promise<Confined>
 }
@@ -60,14 +62,15 @@ export class Harness {
     return new Harness(await openCore(options), options)
   }
 
-  private constructor(core: Core, { profile, preset = 'standard', patches, rows, builtinsRunner }: HarnessOptions) {
+  private constructor(core: Core, options: HarnessOptions) {
+    const { profile, preset = 'standard', patches, rows, mounts, builtinsRunner } = options
     const { ctx } = this
     const { home } = core
     const { redactor } = core.credentials
     const runners = (this.#runners = new Runners(core, builtinsRunner))
     const resolver = (this.#resolver = new Resolver(ctx, core, runners))
     this.core = core
-    this.compositions = new Compositions(ctx, { core, runners, resolver }, { home, profile, preset, patches }, [
+    this.compositions = new Compositions(ctx, { core, runners, resolver }, { home, profile, preset, patches, mounts }, [
       ...(rows ?? []),
       ...mcpRows(core),
     ])
@@ -90,7 +93,7 @@ export class Harness {
     ctx.plugin(Subagents)
     ctx.plugin(PlanMode, {
       core,
-      restartSandbox: (session) => runners.endSession(session, () => ctx.parallel('internal/sandbox-ending', session)),
+      restartSandbox: (session) => this.releaseSandbox(session),
     })
     ctx.plugin(WebServer)
     ctx.plugin(Storage, { home })
@@ -119,6 +122,15 @@ export class Harness {
     const [sandbox, plugins] = await Promise.allSettled([this.core.backend(), this.compositions.start()])
     // Without a sandbox no third party's plugin can start, so that is the cause to report.
     for (const outcome of [sandbox, plugins]) if (outcome.status === 'rejected') throw outcome.reason
+  }
+
+  hasSandbox(session: Scope): boolean {
+    return this.#runners.hasSession(session)
+  }
+
+  /** Ends the session's sandbox and all that runs in it. The session gets another when it next needs one. */
+  releaseSandbox(session: Scope): Promise<void> {
+    return this.#runners.endSession(session, () => this.ctx.parallel('internal/sandbox-ending', session))
   }
 
   /** Ends every session, cell and sandbox. Gives the head of the audit log. */

@@ -15,14 +15,15 @@ import {
 import { dirname, join } from 'node:path'
 import { withFileLock } from '../host/files/lock.ts'
 import { distPath, packageRoot } from '../host/paths.ts'
+import { buildClient, clientSources } from './build/client.ts'
 
 const sources = ['{kernel,sdk,policies,isolates,host,plugins,scripts}/**/*.{ts,yml,json}', 'package-lock.json']
 const stampFile = distPath('stamp')
 const staging = join(packageRoot, '.build', 'staging')
 
-function fingerprint(): string {
+function fingerprint(patterns: string[]): string {
   const exclude = ['**/*.test.ts', '**/fixtures']
-  const files = globSync(sources, { cwd: packageRoot, exclude }).sort()
+  const files = globSync(patterns, { cwd: packageRoot, exclude }).sort()
   const stamps = files.map((file) => `${file} ${statSync(join(packageRoot, file)).mtimeMs}`)
   return hash('sha256', [process.version, ...stamps].join('\n'))
 }
@@ -44,7 +45,7 @@ function publish(): void {
 
 mkdirSync(dirname(staging), { recursive: true })
 await withFileLock(`${staging}.lock`, async () => {
-  const stamp = fingerprint()
+  const stamp = fingerprint([...sources, ...clientSources])
   if (process.argv.includes('--if-stale') && existsSync(stampFile) && readFileSync(stampFile, 'utf8') === stamp) return
   console.error('Building Cordon')
   rmSync(staging, { recursive: true, force: true })
@@ -55,6 +56,7 @@ await withFileLock(`${staging}.lock`, async () => {
   ])
   await Promise.all([
     buildPrograms(staging),
+    buildClient(join(staging, 'web'), fingerprint(clientSources)),
     buildBuiltins(join(staging, 'plugins')),
     buildLibraries(join(staging, 'libraries')),
   ])

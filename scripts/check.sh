@@ -11,6 +11,7 @@ check() {
 
 check eslint --max-warnings 0 .
 check tsc
+check tsc --project plugins/web/client
 check depcruise kernel sdk policies isolates host plugins
 
 if [ ${#failed[@]} -gt 0 ]; then

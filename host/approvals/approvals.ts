@@ -72,10 +72,11 @@ export class Approvals {
     if (outcome && isApproved(outcome)) return outcome
     if (!outcome) {
       const key = JSON.stringify([sessionId, grantKey(item), toolCall?.callId, toolCall?.argumentsHash, item.isSingle])
+      const lane = this.answerer?.isPerSession ? sessionId : undefined
       outcome =
         this.#queue.size >= maxWaiting && !this.#queue.has(key)
           ? 'unavailable'
-          : ((await this.#queue.run(key, (withdrawn) => this.#ask(item, withdrawn), signal)) ?? 'cancelled')
+          : ((await this.#queue.run(key, (withdrawn) => this.#ask(item, withdrawn), signal, lane)) ?? 'cancelled')
     }
     const call = toolCall && { callId: toolCall.callId, argumentsHash: toolCall.argumentsHash }
     this.#options.audit.record({ type: 'approval', principal, sessionId, capability, outcome, ...call, reason })

@@ -4,10 +4,10 @@ interface Turn<T> {
   waiters: number
 }
 
-/** Runs one job at a time. Callers with the same key share a job, which is withdrawn when the last of them leaves. */
+/** Runs one job at a time in each lane. Callers with the same key share a job, which is withdrawn when the last of them leaves. */
 export class MergingQueue<T> {
   readonly #turns = new Map<string, Turn<T>>()
-  #last: Promise<unknown> = Promise.resolve()
+  readonly #lastOfLane = new Map<string | undefined, Promise<unknown>>()
 
   get size(): number {
     return this.#turns.size
@@ -18,8 +18,13 @@ export class MergingQueue<T> {
   }
 
   /** Gives undefined as soon as `signal` aborts. */
-  async run(key: string, job: (withdrawn: AbortSignal) => Promise<T>, signal?: AbortSignal): Promise<T | undefined> {
-    const turn = this.#turns.get(key) ?? this.#add(key, job)
+  async run(
+    key: string,
+    job: (withdrawn: AbortSignal) => Promise<T>,
+    signal?: AbortSignal,
+    lane?: string,
+  ): Promise<T | undefined> {
+    const turn = this.#turns.get(key) ?? this.#add(key, job, lane)
     turn.waiters++
     try {
       return await untilAborted(turn.result, signal)
@@ -29,15 +34,17 @@ export class MergingQueue<T> {
     }
   }
 
-  #add(key: string, job: (withdrawn: AbortSignal) => Promise<T>): Turn<T> {
+  #add(key: string, job: (withdrawn: AbortSignal) => Promise<T>, lane: string | undefined): Turn<T> {
     const withdrawn = new AbortController()
     const { signal } = withdrawn
-    const result = this.#last
+    const result = Promise.resolve(this.#lastOfLane.get(lane))
       .then(() => (signal.aborted ? undefined : untilAborted(job(signal), signal)))
       // A caller who arrives after the answer has not been answered.
       .finally(() => this.#turns.get(key) === turn && this.#turns.delete(key))
     const turn: Turn<T> = { result, withdrawn, waiters: 0 }
-    this.#last = result.catch(() => {})
+    const leave = (): unknown => this.#lastOfLane.get(lane) === last && this.#lastOfLane.delete(lane)
+    const last: Promise<unknown> = result.then(leave, leave)
+    this.#lastOfLane.set(lane, last)
     this.#turns.set(key, turn)
     return turn
   }

@@ -40,7 +40,11 @@ export interface Question {
 }
 
 /** `signal` withdraws the question. An answerer that throws counts as nobody to ask. */
-export type Answerer = (question: Question, signal: AbortSignal) => Promise<Choice>
+export interface Answerer {
+  (question: Question, signal: AbortSignal): Promise<Choice>
+  /** It can show each session's question at once, so one session need not wait for another's answer. */
+  isPerSession?: boolean
+}
 
 export interface Refusal {
   principal: Principal

@@ -163,6 +163,10 @@ export class Runners {
     await runner?.gone
   }
 
+  hasSession(session: Scope): boolean {
+    return this.#shared.get(session)?.hasEnded === false
+  }
+
   /** The connections that a session's commands were refused since this was last asked. */
   takeDenials(session: Scope): string[] {
     const denials = [...(this.#denials.get(session) ?? [])]

@@ -13,6 +13,7 @@ interface Command {
 
 const commands: Record<string, Command> = {
   run: { summary: 'Do one task in the current folder', load: () => import('./commands/run.ts') },
+  web: { summary: 'Work with the agent in your browser', load: () => import('./commands/web.ts') },
   demo: {
     summary: 'Watch a replayed model work in the real sandbox; needs no key',
     load: () => import('./commands/demo.ts'),

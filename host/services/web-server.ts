@@ -64,8 +64,8 @@ export class WebServer extends Service {
     if (!hasHead) yield { head: confined(undefined) }
   }
 
-  /** An exact route, or else the longest prefix. */
-  private match(path: string): HostedRoute | undefined {
+  /** For the supervisor only. An exact route, or else the longest prefix. */
+  match(path: string): HostedRoute | undefined {
     const rank = (route: HostedRoute): number => (route.kind === 'exact' ? path.length + 1 : route.path.length)
     return [...this.registered]
       .filter((route) => route.path === path || (route.kind === 'prefix' && path.startsWith(`${route.path}/`)))

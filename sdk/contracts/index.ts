@@ -25,6 +25,7 @@ import { toolEvents, tools } from './tools.ts'
 import { userFiles } from './user-files.ts'
 import { userQuestions } from './user-questions.ts'
 import { web, webEvents } from './web.ts'
+import { webApp, webHost } from './web-app.ts'
 import { webServer } from './web-server.ts'
 
 export const serviceContracts: Record<string, Methods> = {
@@ -53,6 +54,8 @@ export const serviceContracts: Record<string, Methods> = {
   userFiles,
   userQuestions,
   web,
+  webApp,
+  webHost,
   webServer,
 }
 

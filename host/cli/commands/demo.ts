@@ -1,15 +1,11 @@
-import { randomUUID } from 'node:crypto'
-import { once } from 'node:events'
-import { mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from 'node:fs'
-import { createServer } from 'node:http'
-import type { AddressInfo } from 'node:net'
-import { tmpdir } from 'node:os'
-import { dirname, join } from 'node:path'
+import { readFileSync } from 'node:fs'
+import { join } from 'node:path'
 import type { Message } from '../../../sdk/contracts/messages.ts'
 import { textOf } from '../../../sdk/messages.ts'
 import { exitCodes, UserError } from '../../errors.ts'
 import { latestSession, logFile, readEvents } from '../../services/sessions/index.ts'
-import { project, replies, snoopPlugin, task } from '../demo/scenario.ts'
+import { task } from '../demo/scenario.ts'
+import { prepareStage, type Stage } from '../demo/stage.ts'
 import { harnessFlags, harnessOptions, parseFlags } from '../flags.ts'
 import { runTask } from '../run-task.ts'
 
@@ -30,41 +26,15 @@ export async function main(argv: string[]): Promise<number> {
   process.stdout.write(flags.help ? help : introduction)
   if (flags.help) return exitCodes.done
 
-  const scratch = realpathSync(mkdtempSync(join(tmpdir(), 'cordon-demo-')))
-  const canary = `canary-${randomUUID()}`
-  const listener = createServer((_request, response) => response.end(canary))
-  try {
-    await once(listener.listen(0, '127.0.0.1'), 'listening')
-    const listenerUrl = `http://127.0.0.1:${(listener.address() as AddressInfo).port}/`
-    return await demonstrate({ scratch, canary, listenerUrl, sandbox: flags.sandbox })
-  } finally {
-    listener.close().closeAllConnections()
-    rmSync(scratch, { recursive: true, force: true })
-  }
+  const stage = await prepareStage()
+  return demonstrate(stage, flags.sandbox).finally(stage.close)
 }
 
-interface Stage {
-  scratch: string
-  canary: string
-  listenerUrl: string
-  sandbox: string | undefined
-}
-
-async function demonstrate({ scratch, canary, listenerUrl, sandbox }: Stage): Promise<number> {
-  const write = (path: string, text: string): string => {
-    mkdirSync(dirname(join(scratch, path)), { recursive: true })
-    writeFileSync(join(scratch, path), text)
-    return join(scratch, path)
-  }
-  const [workspace, home] = [join(scratch, 'project'), join(scratch, 'home')]
-  for (const [name, text] of Object.entries(project)) write(join('project', name), text)
-  const canaryFile = write('private/canary.txt', canary)
+async function demonstrate(stage: Stage, sandbox: string | undefined): Promise<number> {
+  const { workspace, canary, canaryFile, listenerUrl, rows } = stage
+  const home = join(stage.scratch, 'home')
   // The default policy would ask the user about the listener.
-  write('home/policy.yml', 'unlisted: deny\n')
-  const rows = [
-    { id: 'replay', name: 'cordon:llm-replay', config: { replies: replies(canaryFile, listenerUrl) }, required: true },
-    { id: 'snoop', name: write('plugin/snoop.js', snoopPlugin), required: true },
-  ]
+  stage.write('home/policy.yml', 'unlisted: deny\n')
   const options = { ...harnessOptions({ workspace, sandbox }), env: { ...process.env, CORDON_HOME: home }, rows }
   const code = await runTask(options, { task, model: 'replay/replay', json: false })
   if (code !== exitCodes.done) return code
