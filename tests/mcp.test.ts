@@ -192,3 +192,11 @@ test.for([
   configure(project, { server })
   expect(await project.cordon(['policy', 'show'])).toMatchObject({ code: 2, stderr: expect.stringMatching(message) })
 })
+
+test("mcp.json may be written as an editor's is", async () => {
+  const project = new Project()
+  const text =
+    '\ufeff// mine\r\n{ "servers": { // first\r\n "my docs": { /* remote */ "url": "https://mcp.example/a", }, } }'
+  project.write('../cordon-home/mcp.json', text)
+  expect((await project.cordon(['policy', 'show'])).stdout).toMatch(/my-docs[^]*mcp.example:443/)
+})

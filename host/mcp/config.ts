@@ -5,7 +5,7 @@ import type { Rule } from '../../policies/index.ts'
 import { mcpServerName, secretsNamedIn, variableReference, type McpServerConfig } from '../../sdk/mcp.ts'
 import { checkedLayer } from '../policy/policy-file.ts'
 import { suggest } from '../text/nearest.ts'
-import type { YamlFile, YamlPath } from '../text/yaml.ts'
+import { parseYaml, type YamlFile, type YamlPath } from '../text/yaml.ts'
 import { mcpPrincipal } from './principal.ts'
 
 export interface McpServer {
@@ -33,6 +33,12 @@ const transports = new Map<unknown, McpServerConfig['transport']>([
 const maxServers = 50
 /** Beyond the client's own limit for a server's start. */
 const loadDeadlineMs = 120_000
+
+/** JSON is YAML, whose reader knows where each value is. Editors also allow comments here, so those are blanked. */
+export function parseMcpFile(text: string, file: string): YamlFile {
+  const blanked = (found: string): string => (found.startsWith('"') ? found : found.replace(/./g, ' '))
+  return parseYaml(text.replace(/"(?:\\.|[^"\\\n])*"?|\/\/.*|\/\*[^]*?(?:\*\/|$)/g, blanked), file)
+}
 
 /** A later file's server replaces an earlier one of the same name. */
 export async function readMcpServers(files: YamlFile[], place: Place): Promise<McpServer[]> {
@@ -105,6 +111,7 @@ function configOf(
       throw fail(['url'], '"url" must start with https:// or http:// and a host.')
     return { ...common, url, headers: table('headers') }
   }
+  if (entry.command === '') throw fail(['command'], '"command" is empty. Name the program to run.')
   const args = entry.args ?? []
   if (!Array.isArray(args)) throw fail(['args'], '"args" must be a list, such as ["-y", "some-server"].')
   return {

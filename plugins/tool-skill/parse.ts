@@ -12,7 +12,7 @@ export async function parseSkill(kind: SkillKind, path: string, source: string):
   const text = source.trimStart()
   const [block = '', header] = /^---[ \t]*\n([^]*?)^---[ \t]*$/my.exec(text) ?? []
   if (!block && /^---[ \t]*\n/.test(text)) throw new Error('its front matter has no end. Close it with a line of ---')
-  const fields = header?.trim() ? await fieldsOf(header) : {}
+  const fields = header?.trim() ? await fieldsOf(header.replaceAll('\u00a0', ' ')) : {}
   const content = text.slice(block.length).trim()
   const words = (key: string): string =>
     (typeof fields[key] === 'string' ? fields[key] : '').replace(/\s+/g, ' ').trim()
@@ -29,7 +29,7 @@ export async function parseSkill(kind: SkillKind, path: string, source: string):
     .match(/[a-z0-9]+/g)
     ?.join('-')
   if (!name || name.length > 64) throw new Error('its name must have 1 to 64 letters, digits and hyphens')
-  const description = words('description') || (kind === 'commands' ? content.split('\n', 1)[0]! : '')
+  const description = words('description') || (kind === 'commands' ? content.split('\n', 1)[0]!.trim() : '')
   if (!description)
     throw new Error('it has no description. Start it with the lines ---, "description: When to use it" and ---')
   return {
