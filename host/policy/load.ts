@@ -4,10 +4,10 @@ import { shippedPolicies, type Ceiling, type Policy, type Rule, type ShippedPoli
 import type { McpServerConfig } from '../../sdk/mcp.ts'
 import { UserError } from '../errors.ts'
 import { fileError } from '../files/private-file.ts'
-import { readMcpServers } from '../mcp/config.ts'
+import { parseMcpFile, readMcpServers } from '../mcp/config.ts'
 import { oneLine } from '../terminal-text.ts'
 import { suggest } from '../text/nearest.ts'
-import { parseYaml, readYaml } from '../text/yaml.ts'
+import { parseYaml, readText, readYaml } from '../text/yaml.ts'
 import { GrantStore } from './grant-store.ts'
 import { checkedLayer, hostProblem, realPath, shippedLayer, withRealPath, type Layer } from './policy-file.ts'
 import { trustedWorkspaceConfig, type WorkspaceConfig } from './trust.ts'
@@ -63,8 +63,8 @@ export async function loadPolicy({
   const mcpFile = resolve(home, 'mcp.json')
   const mcpText = workspaceConfig.files.get('mcp.json')?.toString()
   const mcpFiles = [
-    isPresent(mcpFile) ? readYaml(mcpFile) : [],
-    mcpText === undefined ? [] : parseYaml(mcpText, join(workspaceConfig.folder, 'mcp.json')),
+    isPresent(mcpFile) ? parseMcpFile(readText(mcpFile), mcpFile) : [],
+    mcpText === undefined ? [] : parseMcpFile(mcpText, join(workspaceConfig.folder, 'mcp.json')),
   ]
   const mcpServers = await readMcpServers(mcpFiles.flat(), { workspace, env })
 

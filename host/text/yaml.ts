@@ -63,7 +63,7 @@ export function parseYaml(text: string, file: string, options: YamlOptions = {})
   }
 }
 
-function readText(file: string): string {
+export function readText(file: string): string {
   try {
     const stats = statSync(file)
     if (!stats.isFile()) throw new UserError(oneLine(`${file} is not a regular file. Name a YAML file.`))

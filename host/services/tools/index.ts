@@ -56,7 +56,8 @@ export class Tools extends Service {
   async objectionWithin(session: Scope, exec: Contract.ToolExecution): Promise<string | undefined> {
     const own = [...this.registry.guards].filter(({ ctx }) => scopeOf(ctx) === session)
     const verdicts = await Promise.all(own.map(({ item: guard }) => guard(exec)))
-    return this.registry.missingGuard(session) ?? verdicts.find((verdict) => verdict !== undefined)
+    if (this.registry.missingGuard(session)) return 'A guard of the parent agent is not running. Try again shortly.'
+    return verdicts.find((verdict) => verdict !== undefined)
   }
 
   get(name: string, agent?: Agent): ToolSchema | undefined {
