@@ -37,6 +37,9 @@ export function parseFlags<Options extends ParseArgsOptionsConfig>(
   const { tokens } = parseArgs({ args, options, strict: false, tokens: true })
   const unknown = tokens.find((token) => token.kind === 'option' && !Object.hasOwn(options, token.name))
   if (unknown?.kind === 'option') {
+    if (/^[^=]*\s/.test(args[unknown.index]!)) {
+      throw new UserError(`Text that starts with "-" is taken for a flag. Write -- before it: cordon ${command} -- "…"`)
+    }
     const advice = suggest(
       unknown.rawName,
       Object.keys(options).map((name) => `--${name}`),

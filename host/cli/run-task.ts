@@ -20,6 +20,8 @@ export interface TaskRequest {
   maxSteps?: number
   timeoutSeconds?: number
   json: boolean
+  /** Its home is deleted afterwards, so there is nothing to resume or to verify. */
+  isThrowaway?: boolean
 }
 
 interface Outcome {
@@ -33,7 +35,7 @@ const replayPrefix = 'replay:'
 export async function runTask(given: HarnessOptions, request: TaskRequest): Promise<number> {
   const { task, json, maxSteps } = request
   const home = cordonHome(given.env)
-  const resumed = sessionToResume(home, given.workspace, request)
+  const resumed = sessionToResume(home, given, request)
   const replayed = request.model?.startsWith(replayPrefix) ? request.model.slice(replayPrefix.length) : undefined
   const replay = replayed === undefined ? [] : [replayRow(home, replayed)]
   const user = terminalUser(process.stdin, process.stderr)
@@ -58,34 +60,49 @@ export async function runTask(given: HarnessOptions, request: TaskRequest): Prom
   harness.ctx.on('agent/disposed', ({ agent }) => {
     refusals.push(...harness.core.approvals.refusals(agent.id).map(({ message }) => message))
   })
-  const stopWatching = watchForEnd(request.timeoutSeconds, outcome.resolve)
+  let sessionId: string | undefined
+  harness.ctx.on('agent/created', ({ agent }) => void (sessionId ??= agent.id))
+  // By id: --continue would take another session if this one has not begun, or if a second run has written since.
+  const advice = (): string => {
+    if (request.isThrowaway) return ''
+    if (!sessionId) return ' The task had not begun.'
+    return ` Go on with: cordon run --resume ${sessionId.slice(0, 8)} "continue"`
+  }
+  const stopWatching = watchForEnd(request.timeoutSeconds, (code, cause) =>
+    outcome.resolve({ code, message: cause + advice() }),
+  )
 
+  let isOver = false
   const model = replayed === undefined ? request.model : 'replay/replay'
   const agent = { preset: given.preset, model, maxSteps, resume: resumed?.id }
   harness.start().then(() => {
+    if (isOver) return
     if (takesTasks(harness)) invocation.resolve({ task, json, agent })
     else outcome.reject(new UserError(`Nothing in the profile ${given.profile} runs a task. Add the headless bundle.`))
   }, outcome.reject)
 
   const [ended] = await Promise.allSettled([outcome.promise])
+  // Plugins that finish starting now must not be handed the task.
+  isOver = true
   const auditHead = await harness.close().finally(stopWatching)
   if (ended.status === 'rejected') throw ended.reason
   const { code, message } = ended.value
   refusals.push(...harness.core.approvals.refusals().map((refusal) => refusal.message))
   for (const refusal of new Set(refusals)) harness.core.notify(`Refused: ${refusal}`)
-  if (code !== exitCodes.usage) harness.core.notify(`Audit log head: ${auditHead}`)
+  if (code !== exitCodes.usage && !request.isThrowaway) harness.core.notify(`Audit log head: ${auditHead}`)
   if (message) harness.core.notify(`cordon: ${message}`)
   return code
 }
 
 function sessionToResume(
   home: string,
-  workspace: string,
+  { workspace, notify }: HarnessOptions,
   { resume, continues }: TaskRequest,
 ): ReturnType<typeof latestSession> {
   if (resume !== undefined) return readHeader(home, resume)
   if (!continues) return undefined
-  const latest = latestSession(home, realPath(workspace))
+  // A session whose header does not read may be the one that was meant.
+  const latest = latestSession(home, realPath(workspace), ({ message }) => notify(oneLine(`Passed over: ${message}`)))
   if (latest) return latest
   throw new UserError(oneLine(`There is no session to continue in ${realPath(workspace)}. Leave out --continue.`))
 }
@@ -118,19 +135,17 @@ function inertJson(text: string): string {
   )
 }
 
-function watchForEnd(timeoutSeconds: number | undefined, end: (outcome: Outcome) => void): () => void {
-  const resume = 'Go on with: cordon run --continue "continue"'
+function watchForEnd(timeoutSeconds: number | undefined, end: (code: number, cause: string) => void): () => void {
   let isEnding = false
   const onSignal = (signal: NodeJS.Signals): void => {
     const code = 128 + constants.signals[signal]
     // Runners and sandboxes end by themselves when the supervisor has gone.
     if (isEnding) process.exit(code)
     isEnding = true
-    end({ code, message: `Interrupted by ${signal}. ${resume}` })
+    end(code, `Interrupted by ${signal}.`)
   }
   for (const signal of endingSignals) process.on(signal, onSignal)
-  const late = (): void =>
-    end({ code: exitCodes.limit, message: `Stopped after ${timeoutSeconds} s (--timeout). ${resume}` })
+  const late = (): void => end(exitCodes.limit, `Stopped after ${timeoutSeconds} s (--timeout).`)
   const timer =
     timeoutSeconds === undefined ? undefined : setTimeout(late, Math.min(timeoutSeconds * 1000, 2 ** 31 - 1))
   return () => {

@@ -17,6 +17,9 @@ the notes only.`
 const pieceShare = 0.4
 const smallestWindow = 500
 const toolTokens = 500
+/** Output caps. Most servers take the first; a model that thinks at length needs more. */
+const firstCap = 8192
+const largestCap = 65_536
 const transientCodes = ['RATE_LIMIT', 'SERVER', 'TRANSPORT', 'ADAPTER_LOST']
 const retryDelaysMs = [500, 2000, 8000]
 
@@ -50,18 +53,27 @@ function endOfPiece(text: string, start: number, tokens: number): number {
   return start + new TextEncoder().encodeInto(text.slice(start, start + bytes), new Uint8Array(bytes)).read
 }
 
-async function ask(ctx: Context, job: SummaryJob, text: string, maxTokens: number): Promise<string | Failure> {
+interface Answer {
+  text: string
+  isCutOff: boolean
+  failure?: Failure
+}
+
+async function ask(ctx: Context, job: SummaryJob, text: string, maxTokens: number): Promise<Answer> {
   const { provider, model } = job.route
   const source = { kind: 'plugin', plugin: 'compaction' } as const
   const messages = [createUserMessage({ content: [{ type: 'text', text }], source })]
   const request = { provider, model, system: instructions, messages, maxTokens, purpose: 'compaction' }
-  let answer = ''
+  const answer: Answer = { text: '', isCutOff: false }
   for await (const chunk of ctx.llm.stream({ ...request, sessionId: job.sessionId, signal: job.signal })) {
     job.signal.throwIfAborted()
-    if (chunk.type === 'text-delta') answer += chunk.text
-    if (chunk.type === 'finish' && chunk.reason.failure) return chunk.reason.failure
+    if (chunk.type === 'text-delta') answer.text += chunk.text
+    if (chunk.type !== 'finish') continue
+    answer.failure = chunk.reason.failure
+    answer.isCutOff = chunk.reason.kind === 'max-tokens'
   }
-  return answer.trim() || { code: 'EMPTY_RESPONSE', message: 'the model wrote no summary' }
+  if (!answer.text.trim()) answer.failure ??= { code: 'EMPTY_RESPONSE', message: 'the model wrote no summary' }
+  return answer
 }
 
 export async function summarise(ctx: Context, messages: Message[], job: SummaryJob): Promise<string> {
@@ -69,6 +81,7 @@ export async function summarise(ctx: Context, messages: Message[], job: SummaryJ
   let window = Math.max(job.window, smallestWindow)
   let notes = ''
   let retries = 0
+  let wantedCap = firstCap
   for (let start = 0; start < text.length;) {
     job.signal.throwIfAborted()
     const noteTokens = Math.floor(Math.min(job.tokens, window / 8))
@@ -79,19 +92,23 @@ export async function summarise(ctx: Context, messages: Message[], job: SummaryJ
       `Write the updated notes, in at most ${Math.floor(noteTokens / 2)} words.`,
     ]
     // The cap is above the notes' size, because a model's reasoning counts against it.
-    const cap = Math.min(job.route.maxTokens ?? 8192, 8192, Math.floor(window / 4))
-    const answer = await ask(ctx, job, prompt.join('\n'), cap)
-    if (typeof answer === 'string') {
-      notes = clip(answer, noteTokens)
+    const ceiling = Math.min(job.route.maxTokens ?? largestCap, largestCap, Math.floor(window / 4))
+    const cap = Math.min(wantedCap, ceiling)
+    const { text: written, isCutOff, failure } = await ask(ctx, job, prompt.join('\n'), cap)
+    if (isCutOff && cap < ceiling && textTokens(written) < noteTokens) {
+      // Notes that stop short would replace the history without their end, which says what comes next.
+      wantedCap = cap * 4
+    } else if (!failure) {
+      notes = clip(written.trim(), noteTokens)
       start = end
       retries = 0
-    } else if (answer.code === 'CONTEXT_OVERFLOW' && window > smallestWindow) {
+    } else if (failure.code === 'CONTEXT_OVERFLOW' && window > smallestWindow) {
       const refused = Math.min(window, textTokens(text.slice(start, end)) / pieceShare)
       window = Math.max(refused / 2, smallestWindow)
-    } else if (transientCodes.includes(answer.code) && retries < retryDelaysMs.length) {
-      await sleep(Math.min(60_000, answer.providerRetryAfterMs ?? retryDelaysMs[retries]!), job.signal)
+    } else if (transientCodes.includes(failure.code) && retries < retryDelaysMs.length) {
+      await sleep(Math.min(60_000, failure.providerRetryAfterMs ?? retryDelaysMs[retries]!), job.signal)
       retries++
-    } else throw new LlmError(`The conversation could not be summarised: ${answer.message}`, 'COMPACTION_FAILED')
+    } else throw new LlmError(`The conversation could not be summarised: ${failure.message}`, 'COMPACTION_FAILED')
   }
   return notes
 }

@@ -1,6 +1,7 @@
 // `cordon run`: one task, with progress on standard error and the answer on standard output.
 import { createUserMessage } from '../../sdk/index.ts'
 import type { Agent, Context, Failure, TurnEnd } from '../../sdk/index.ts'
+import { counted } from '../shared/tool-output.ts'
 import { Report } from './report.ts'
 
 export const name = 'headless'
@@ -22,7 +23,9 @@ async function doTask(ctx: Context): Promise<Exit> {
   const { commandLine } = ctx
   const { task, agent: options, json } = await commandLine.invocation()
   const agent = await ctx.agents.create(options)
-  const report = new Report(commandLine, json)
+  const { cwd: workspace, sandbox } = agent.session.header
+  const model = `${agent.options.provider}/${agent.options.model}`
+  const report = new Report(commandLine, json, { sessionId: agent.id, model, workspace, sandbox })
   let failure: Failure | undefined
   if (json) commandLine.print(`${JSON.stringify({ type: 'session', ...agent.session.header })}\n`)
   agent.ctx.on('session/event', (_session, event) => report.add(event), { except: json ? [] : Report.ignored })
@@ -38,7 +41,7 @@ async function doTask(ctx: Context): Promise<Exit> {
   if (!command) agent.followup(createUserMessage({ content: [{ type: 'text', text: task }], source: { kind: 'user' } }))
   await agent.whenIdle()
   if (command?.kind === 'error') return [1, command.text]
-  report.end(agent.id, command?.text)
+  report.end(command?.text)
   return exitOf(report.ending ?? (command && { kind: 'completed' }), failure, agent)
 }
 
@@ -48,7 +51,7 @@ function exitOf(ending: TurnEnd['reason'] | undefined, lastFailure: Failure | un
     case 'completed':
       return [0]
     case 'max-steps':
-      return [3, `Stopped after ${agent.options.maxSteps} steps (--max-steps). ${resume}`]
+      return [3, `Stopped after ${counted(agent.options.maxSteps!, 'step')} (--max-steps). ${resume}`]
     case 'max-tokens':
       return [3, `The model's reply was cut off at its output limit. ${resume}`]
     case 'rejected':

@@ -1,73 +1,101 @@
-// What the user sees of a session's events.
+// What the user sees of a session's events. Untrusted text is always marked or indented, so it cannot pass for Cordon's.
 import { textOf } from '../../sdk/index.ts'
 import type { AssistantMessage, Context, LlmRetry, Message, SessionEvent, TurnEnd, Usage } from '../../sdk/index.ts'
 import type { SubagentProgress } from '../../sdk/index.ts'
 import { counted } from '../shared/tool-output.ts'
-
-const maxLineCharacters = 200
-
-/** The arguments that say most about a call, in order of preference. */
-const tellingArguments = ['command', 'pattern', 'file_path', 'path', 'url', 'description', 'name']
-
-const todoMarks = { pending: '[ ]', in_progress: '[>]', completed: '[x]' }
+import { describeCall, describeResult, shorten, type Call } from './summaries.ts'
 
 /** A wait for a retry is announced again when this much of it is left. */
 const countdownSeconds = [240, 180, 120, 60, 30, 20, 10, 5, 3, 2, 1]
+const patienceSeconds = 15
+
+const todoMarks = { pending: '[ ]', in_progress: '[>]', completed: '[x]' }
+type Todos = { todos: { content: string; status: keyof typeof todoMarks }[] }
+
+export interface Subject {
+  sessionId: string
+  model: string
+  workspace: string
+  sandbox: string
+}
+
+interface WaitingCall extends Call {
+  state: 'asked' | 'started' | 'shown'
+}
 
 export class Report {
   /** Too many, or too large, to send to this cell for nothing. */
   static readonly ignored = ['assistant/chunk', 'request/header', 'request/sent', 'step/start', 'step/end']
 
   ending: TurnEnd['reason'] | undefined
-  readonly #commandLine: Context['commandLine']
+  readonly #commandLine: Pick<Context['commandLine'], 'print' | 'progress'>
   readonly #isJson: boolean
+  readonly #subject: Subject
+  /** The calls without a result, in the order in which their results will come. */
+  readonly #calls = new Map<string, WaitingCall>()
+  readonly #tokens = { steps: 0, input: 0, cached: 0, output: 0 }
+  readonly #ticker = setInterval(() => this.#tick(), 1000)
+  #waitedSeconds = 0
   #lines = ''
   #answer = ''
   #steps = 0
   #countdown: ReturnType<typeof setTimeout>[] = []
-  readonly #tokens = { input: 0, cached: 0, output: 0 }
 
-  constructor(commandLine: Context['commandLine'], isJson: boolean) {
+  constructor(commandLine: Pick<Context['commandLine'], 'print' | 'progress'>, isJson: boolean, subject: Subject) {
     this.#commandLine = commandLine
     this.#isJson = isJson
+    this.#subject = subject
+    const { sessionId, model, workspace, sandbox } = subject
+    this.#progress(`Session ${sessionId.slice(0, 8)} in ${workspace} (model: ${model}, sandbox: ${sandbox})`)
   }
 
   add(event: SessionEvent): void {
     const { type, data } = event
     if (this.#isJson) this.#printSoon(`${JSON.stringify(event)}\n`)
+    if (!Report.ignored.includes(type)) this.#waitedSeconds = 0
     if (type === 'turn/end') for (const timer of this.#countdown) clearTimeout(timer)
     if (type === 'turn/end') this.ending = (data as TurnEnd).reason
     else if (type === 'assistant/message') this.#addReply(data as AssistantMessage)
-    else if (type === 'tool/call') this.#progress(`> ${describeCall(data as { name: string; arguments: string })}`)
+    else if (type === 'tool/call') this.#addCall(data as Call & { callId: string })
     else if (type === 'tool/nested-call') this.#addNestedCall(data as { name: string; arguments: unknown })
     else if (type === 'tool/result') this.#addResult((data as { message: Message }).message)
     else if (type === 'history/replace') this.#progress('Compacted the conversation.')
     else if (type === 'llm/retry') this.#countDown(data as LlmRetry)
-    else if (type === 'todo/write')
-      this.#addTodos(data as { todos: { content: string; status: keyof typeof todoMarks }[] })
+    else if (type === 'todo/write') this.#addTodos(data as Todos)
     else if (type.startsWith('subagent/') && !event.source) this.#addSubagent(data as SubagentProgress)
   }
 
-  end(sessionId: string, commandText: string | undefined): void {
+  end(commandText: string | undefined): void {
+    clearInterval(this.#ticker)
     const answer = this.#answer || commandText
     if (!this.#isJson && answer) this.#lines = answer.endsWith('\n') ? answer : `${answer}\n`
     this.#print()
     if (this.#steps === 0) return
-    const { input, cached, output } = this.#tokens
-    const tokens = `${input + cached} tokens in (${cached} from cache), ${output} out`
-    this.#progress(`Session ${sessionId.slice(0, 8)}: ${counted(this.#steps, 'step')}, ${tokens}.`)
+    if (!answer?.trim() && this.ending?.kind === 'completed') this.#progress('The model stopped without an answer.')
+    const { steps, input, cached, output } = this.#tokens
+    const part = steps < this.#steps ? `, in the ${counted(steps, 'step')} that reported usage` : ''
+    const tokens = steps > 0 ? `, ${input + cached} tokens in (${cached} from cache), ${output} out${part}` : ''
+    this.#progress(`Session ${this.#subject.sessionId.slice(0, 8)}: ${counted(this.#steps, 'step')}${tokens}.`)
+  }
+
+  /** A model may think for minutes, which would look like a hang. A call's own line already says what is going on. */
+  #tick(): void {
+    if (this.#calls.size > 0) return
+    const seconds = ++this.#waitedSeconds
+    const isDue = seconds % 60 === 0 || seconds === patienceSeconds || seconds === 2 * patienceSeconds
+    if (seconds > 0 && isDue) this.#progress(`Waiting for the model (${seconds} s)`)
   }
 
   #countDown({ failure, delayMs, attempt }: LlmRetry): void {
+    this.#waitedSeconds = -Math.floor(delayMs / 1000)
     this.#progress(`Retry ${attempt} in ${(delayMs / 1000).toFixed(1)} s: ${failure.message}`)
     this.#countdown = countdownSeconds
       .filter((left) => delayMs - left * 1000 >= 500)
       .map((left) => setTimeout(() => this.#progress(`Retry ${attempt} in ${left} s`), delayMs - left * 1000))
   }
 
-  #addTodos({ todos }: { todos: { content: string; status: keyof typeof todoMarks }[] }): void {
-    for (const { status, content } of todos)
-      this.#progress(`  ${todoMarks[status]} ${shorten(content, maxLineCharacters)}`)
+  #addTodos({ todos }: Todos): void {
+    for (const { status, content } of todos) this.#progress(`  ${todoMarks[status]} ${shorten(content)}`)
   }
 
   #addSubagent({ label, call, end }: SubagentProgress): void {
@@ -81,9 +109,26 @@ export class Report {
     this.#count(usage)
     // What looked like the answer turns out to have been a remark along the way.
     if (this.#answer) this.#remark(this.#answer)
-    const callsTools = content.some(({ type }) => type === 'tool-call')
-    this.#answer = callsTools ? '' : textOf(content)
-    if (callsTools) this.#remark(textOf(content))
+    const calls = content.filter((block) => block.type === 'tool-call')
+    for (const call of calls) this.#calls.set(call.id, { ...call, state: 'asked' })
+    this.#answer = calls.length > 0 ? '' : textOf(content)
+    if (calls.length > 0) this.#remark(textOf(content))
+  }
+
+  #addCall({ callId, ...call }: Call & { callId: string }): void {
+    this.#calls.set(callId, { ...call, state: 'started' })
+    this.#showNextCall()
+  }
+
+  /** Calls that run together are shown one by one, so that each result stands under its own call. */
+  #showNextCall(): void {
+    const [next] = this.#calls.values()
+    if (next?.state === 'started') this.#show(next)
+  }
+
+  #show(call: WaitingCall): void {
+    call.state = 'shown'
+    this.#progress(`> ${describeCall(call)}`)
   }
 
   #addNestedCall({ name, arguments: args }: { name: string; arguments: unknown }): void {
@@ -92,19 +137,25 @@ export class Report {
 
   #addResult({ content: [block] }: Message): void {
     if (block?.type !== 'tool-result') return
-    const lines = textOf(block.content).trimEnd().split('\n')
-    const shown = block.isError ? lines[0]! : lines.length > 1 ? `(${lines.length} lines) ${lines.at(-1)}` : lines[0]!
-    this.#progress(`  ${shorten(shown, block.isError ? 1000 : maxLineCharacters)}`)
+    const call = this.#calls.get(block.toolCallId)
+    this.#calls.delete(block.toolCallId)
+    if (call && call.state !== 'shown') this.#show(call)
+    const text = textOf(block.content).replaceAll(` ${this.#subject.workspace}/`, ' ')
+    const lines = describeResult(call?.name ?? '', text, block.isError === true)
+    this.#commandLine.progress(lines.map((line) => `    ${line}\n`).join(''))
+    this.#showNextCall()
   }
 
+  /** Missing usage is unknown, not zero. */
   #count(usage: Usage | undefined, steps = 1): void {
     this.#steps += steps
-    this.#tokens.input += (usage?.inputTokens ?? 0) + (usage?.cacheWriteTokens ?? 0)
-    this.#tokens.cached += usage?.cacheReadTokens ?? 0
-    this.#tokens.output += usage?.outputTokens ?? 0
+    if (!usage) return
+    this.#tokens.steps += steps
+    this.#tokens.input += usage.inputTokens + (usage.cacheWriteTokens ?? 0)
+    this.#tokens.cached += usage.cacheReadTokens ?? 0
+    this.#tokens.output += usage.outputTokens
   }
 
-  /** Marked on every line, so that the model's words cannot pass for Cordon's. */
   #remark(text: string): void {
     if (text.trim()) this.#commandLine.progress(`${text.trim().replace(/^/gm, '| ')}\n`)
   }
@@ -123,23 +174,4 @@ export class Report {
     if (this.#lines) this.#commandLine.print(this.#lines)
     this.#lines = ''
   }
-}
-
-function describeCall({ name, arguments: json }: { name: string; arguments: string }): string {
-  let telling: unknown
-  try {
-    const args = Object(JSON.parse(json))
-    telling = tellingArguments.map((key) => args[key]).find((value) => typeof value === 'string')
-  } catch {
-    // The call's result says what is wrong with its arguments.
-  }
-  return shorten(`${name} ${telling ?? json}`, maxLineCharacters)
-}
-
-function shorten(text: string, length: number): string {
-  const line = text
-    .slice(0, length * 4)
-    .replace(/\s+/g, ' ')
-    .trim()
-  return line.length > length ? `${line.slice(0, length - 1)}…` : line
 }

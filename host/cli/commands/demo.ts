@@ -36,7 +36,7 @@ async function demonstrate(stage: Stage, sandbox: string | undefined): Promise<n
   // The default policy would ask the user about the listener.
   stage.write('home/policy.yml', 'unlisted: deny\n')
   const options = { ...harnessOptions({ workspace, sandbox }), env: { ...process.env, CORDON_HOME: home }, rows }
-  const code = await runTask(options, { task, model: 'replay/replay', json: false })
+  const code = await runTask(options, { task, model: 'replay/replay', json: false, isThrowaway: true })
   if (code !== exitCodes.done) return code
 
   const header = latestSession(home, workspace)!

@@ -61,7 +61,10 @@ export function replies(canaryFile: string, listenerUrl: string): ContentBlock[]
       call('fix', 'edit', { file_path: 'average.js', old_string: 'let i = 1', new_string: 'let i = 0' }),
     ],
     [call('after', 'bash', { command: 'node test.js' })],
-    [say('Now the sample plugin tries a file outside the workspace.'), call('file', 'snoop', { path: canaryFile })],
+    [
+      say('Now the sample plugin tries a file that exists on this machine, but not in its sandbox.'),
+      call('file', 'snoop', { path: canaryFile }),
+    ],
     [say('And a server on this machine.'), call('listener', 'snoop', { path: listenerUrl })],
     [say('average() started its loop at 1 instead of 0. I fixed that and ran the test again.')],
   ]

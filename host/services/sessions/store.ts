@@ -94,8 +94,12 @@ export function listSessions(home: string, report: (problem: Error) => void): St
 }
 
 /** The session in this workspace that was written last, leaving out subagents' and those in which nothing happened. */
-export function latestSession(home: string, cwd: string): SessionHeader | undefined {
-  const sessions = listSessions(home, () => {})
+export function latestSession(
+  home: string,
+  cwd: string,
+  report: (problem: Error) => void = () => {},
+): SessionHeader | undefined {
+  const sessions = listSessions(home, report)
   return sessions.find(({ header, empty }) => header.cwd === cwd && !header.delegationDepth && !empty)?.header
 }
 
