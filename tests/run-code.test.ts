@@ -3,8 +3,8 @@ import { join } from 'node:path'
 import { expect, test, vi } from 'vitest'
 import { Project, testKey } from './support/cli.ts'
 import { describeBackends } from './support/docker.ts'
+import { program } from './support/generated.ts'
 
-const program = (code: string) => ({ name: 'run_code', args: { code, description: 'Try it' } })
 const code = ['--preset', 'code']
 
 /** `meet` answers once `count` calls are inside it together. `step` tells how many calls were running beside it. */

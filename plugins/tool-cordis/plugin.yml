@@ -1,0 +1,3 @@
+cell: isolate
+permissions: [code:run, prompt:add]
+aliases: ['@deepseek-ai/dsh-tool-cordis']
