@@ -61,7 +61,7 @@ test('a version that fails leaves the old one running', async () => {
   const broken = [
     ['\nthrow new Error("at the top")', /at the top.*line 2/],
     ['return 7', /must return a plugin/],
-    [toolPlugin('version', 'return 2').replace(/\} \}$/, '; throw new Error("late") } }'), /late/],
+    [toolPlugin('version', 'return 2').replace(/\} \}$/, '; throw new Error("late") } }'), /late \(line 5\)/],
     [toolPlugin('bash', 'return 2'), /name of the built-in tool bash/],
     [toolPlugin('version', 'return 2', ['nowhere']), /nothing provides nowhere/],
     ['return { apply() { for (;;); } }', /cellBusyMs/],
@@ -177,10 +177,18 @@ test('no rule gives a generated plugin more than its session has', async () => {
   expect(results.slice(-4)).toEqual([like(/fine/), like(/not exist/), like(/secrets never reach/), like(/code:run/)])
 
   const allow = { permissions: ['workspace:read', 'shell'] }
-  project.policy({ rules: [{ for: 'generated', allow }, { for: 'model', deny: { permissions: ['shell'] } }] })
+  project.policy({
+    rules: [
+      { for: 'generated', allow },
+      { for: 'model', deny: { permissions: ['shell'] } },
+    ],
+  })
   const quoting = toolPlugin('quote', `return [...'${testKey}'].join(' ')`)
   const command = call('attempt', { code: attempts[0]!.replace('made', 'refused') })
-  const narrowed = await project.calls([define('try', attempt), run('try-1'), command, define('key', quoting), run('key-2'), call('quote')], { args })
+  const narrowed = await project.calls(
+    [define('try', attempt), run('try-1'), command, define('key', quoting), run('key-2'), call('quote')],
+    { args },
+  )
   expect(narrowed.results[2]).toMatch(/may not call shell.run/)
   expect(narrowed.results[5]!.replaceAll(' ', '')).toMatch(/redacted/i)
   expect(['made', 'refused'].filter((file) => existsSync(join(project.workspace, file)))).toEqual(['made'])

@@ -60,7 +60,7 @@ export async function authorityFor(core: Core, definition: Definition, occasion:
   // What it only seems to need is refused if and when it is used.
   const refused = declared.find((permission) => effectOf(permission) === 'deny')
   if (refused) bare.demand({ kind: 'permission', permission: refused }, occasion.sessionId)
-  const open = [...new Set([...declared, ...permissionsMentioned(code)])].filter((each) => effectOf(each) === 'ask')
+  const open = permissionsWanted(definition).filter((each) => effectOf(each) === 'ask')
   const asking = holding(
     [],
     `In all it asks to: ${open.map((each) => `${permissions[each].words} [${each}]`).join('; ')}.`,
@@ -84,7 +84,7 @@ function bounded(policy: Policy, approved: Permission[]): Policy {
 }
 
 /** A plugin registers things synchronously, and cannot wait for an answer then. This only decides what is asked ahead. */
-export function permissionsMentioned(code: string): Permission[] {
+export function permissionsWanted({ code, permissions: declared }: Definition): Permission[] {
   const isQuoted = (name: string): boolean => ["'", '"', '`'].some((quote) => code.includes(quote + name + quote))
   const ofServices = Object.entries(catalogue.services).flatMap(([service, contract]) => {
     if (!isQuoted(service)) return []
@@ -95,5 +95,6 @@ export function permissionsMentioned(code: string): Permission[] {
     return [calledAs(service), calledAs(''), all.length === 1 ? all : []].find(({ length }) => length > 0) ?? []
   })
   const ofEvents = Object.entries(catalogue.events).flatMap(([name, { on }]) => (isQuoted(name) ? on.permission : []))
-  return [...new Set([...ofServices, ...ofEvents, ...(code.includes('.provide(') ? ['services:own' as const] : [])])]
+  const provides: Permission[] = code.includes('.provide(') ? ['services:own'] : []
+  return [...new Set([...declared.filter(isPermission), ...ofServices, ...ofEvents, ...provides])]
 }

@@ -13,12 +13,16 @@ export async function runModelCode(source: string, names: object): Promise<unkno
   return evaluate(`'use strict'; ${source}\n//# sourceURL=${fileName}`)()
 }
 
-/** A stack does not leave its cell, so an error that passed through a model's code gets its lines in its message. */
-export function located(error: unknown): Error {
-  const data = errorData(error)
+/** Such as " (line 3, called from line 9)", for an error that passed through a model's code. */
+export function modelLinesOf(error: unknown): string {
   const stack: unknown = Object(error).stack
   const found = typeof stack === 'string' ? Array.from(stack.matchAll(ownLine), ([, line]) => `line ${line}`) : []
-  const lines = [...new Set(found)].slice(0, maxLinesNamed).join(', called from ')
-  const message = data.message === 'no message' ? `It threw ${JSON.stringify(error)}` : data.message
-  return toError({ ...data, message: lines ? `${message} (${lines})` : message })
+  return found.length === 0 ? '' : ` (${[...new Set(found)].slice(0, maxLinesNamed).join(', called from ')})`
+}
+
+/** A stack does not leave its cell, so the lines go in the message. */
+export function throwWithLines(error: unknown): never {
+  const data = errorData(error)
+  const isData = typeof error === 'object' && typeof Object(error).message !== 'string'
+  throw toError({ ...data, message: isData ? `It threw ${JSON.stringify(error)}` : data.message + modelLinesOf(error) })
 }

@@ -1,6 +1,6 @@
 // One `run_code` program, in a cell that is thrown away afterwards.
 import { errorData } from '../wire/errors.ts'
-import { located, runModelCode } from './model-code.ts'
+import { runModelCode, throwWithLines } from './model-code.ts'
 
 class ToolCallError extends Error {
   override name = 'ToolCallError'
@@ -29,7 +29,7 @@ export async function runProgram(source: string, call: (name: string, args: unkn
     const result = await runModelCode(source, { tools, ToolCallError })
     return JSON.parse(JSON.stringify({ result }, asJson)).result
   } catch (error) {
-    throw located(error)
+    return throwWithLines(error)
   }
 }
 

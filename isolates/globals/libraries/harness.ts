@@ -2,22 +2,18 @@
 import type { Context } from '../../../kernel/index.ts'
 import type { ToolDefinition } from '../../../sdk/contracts/tools.ts'
 import { defineTool } from '../../../sdk/define-tool.ts'
-import { located, runModelCode } from '../../guest/model-code.ts'
-
-function throwLocated(error: unknown): never {
-  throw located(error)
-}
+import { runModelCode, throwWithLines } from '../../guest/model-code.ts'
 
 const harness = {
   defineTool(options: Parameters<typeof defineTool>[0]): ToolDefinition {
     const tool = defineTool(options)
-    return { ...tool, execute: (args, exec) => Promise.try(() => tool.execute(args, exec)).catch(throwLocated) }
+    return { ...tool, execute: (args, exec) => Promise.try(() => tool.execute(args, exec)).catch(throwWithLines) }
   },
   registerTool: (ctx: Context, tool: ToolDefinition) => ctx.tools.register(tool),
 }
 
 export async function loadPlugin(source: string): Promise<unknown> {
-  const plugin = await runModelCode(source, { harness }).catch(throwLocated)
+  const plugin = await runModelCode(source, { harness })
   if (typeof plugin === 'function' || typeof Object(plugin).apply === 'function') return { default: plugin }
   throw new TypeError('The code must return a plugin, as in: return { inject: ["tools"], apply(ctx) {} }')
 }
