@@ -1,0 +1,3 @@
+name: Standard
+description: A coding agent with a shell, files, search, the web, skills and subagents.
+order: 1
