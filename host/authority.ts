@@ -12,6 +12,12 @@ export interface Occasion {
   signal?: AbortSignal
 }
 
+interface Enforcers {
+  readonly policy: Policy
+  audit: Core['audit']
+  approvals: Pick<Core['approvals'], 'request'>
+}
+
 /** What follows from one version of the policy. */
 interface Remembered {
   policy: Policy
@@ -29,10 +35,10 @@ const guarding: Capability[] = [
 
 export class Authority implements Caller {
   readonly principal: Principal
-  readonly #core: Core
+  readonly #core: Enforcers
   #remembered: Remembered | undefined
 
-  constructor(core: Core, principal: Principal) {
+  constructor(core: Enforcers, principal: Principal) {
     this.#core = core
     this.principal = principal
   }

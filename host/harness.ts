@@ -4,6 +4,7 @@ import { Context, type Message as LogMessage } from '../kernel/index.ts'
 import { Runners } from './cells/runners.ts'
 import { Compositions, type ExtraRow } from './compositions.ts'
 import { openCore, type Core, type CoreOptions } from './core.ts'
+import { Experiments } from './generated/experiments.ts'
 import { Programs } from './generated/programs.ts'
 import { mcpRows } from './mcp/rows.ts'
 import { Resolver } from './plugins/resolver.ts'
@@ -85,6 +86,7 @@ export class Harness {
     ctx.plugin(SystemPrompt)
     ctx.plugin(promptVariables, { core })
     ctx.plugin(Programs, { core, runners })
+    ctx.plugin(Experiments, { core, runners, harness: this })
     ctx.plugin(Commands)
     ctx.plugin(Skills, { workspace: core.workspace })
     ctx.plugin(Web, { core })

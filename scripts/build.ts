@@ -49,14 +49,16 @@ await withFileLock(`${staging}.lock`, async () => {
   if (process.argv.includes('--if-stale') && existsSync(stampFile) && readFileSync(stampFile, 'utf8') === stamp) return
   console.error('Building Cordon')
   rmSync(staging, { recursive: true, force: true })
-  const [{ buildPrograms }, { buildBuiltins }, { buildLibraries }] = await Promise.all([
+  const [{ buildPrograms }, { buildBuiltins }, { buildLibraries }, { buildApi }] = await Promise.all([
     import('./build/programs.ts'),
     import('./build/builtins.ts'),
     import('../host/bundler/index.ts'),
+    import('./build/api.ts'),
   ])
   await Promise.all([
     buildPrograms(staging),
     buildClient(join(staging, 'web'), fingerprint(clientSources)),
+    buildApi(staging),
     buildBuiltins(join(staging, 'plugins')),
     buildLibraries(join(staging, 'libraries')),
   ])

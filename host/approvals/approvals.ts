@@ -146,7 +146,7 @@ export class Approvals {
     let choice: Choice
     try {
       const question = { principal, sessionId, capability, toolCall, summary, reason, note, warning, choices: offered }
-      choice = await this.answerer!(question, withdrawn)
+      choice = await this.answerer!({ ...question, code: request.code }, withdrawn)
     } catch {
       return 'unavailable'
     }

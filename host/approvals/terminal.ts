@@ -20,12 +20,16 @@ export function terminalAnswerer(
   output: Writable & { isTTY?: boolean },
 ): Answerer | undefined {
   if (!input.isTTY || !output.isTTY) return undefined
+  let shownCode: string | undefined
   return async (question, signal) => {
     const prompt = `Allow? ${question.choices.map((choice) => options[choice].label).join(' / ')}: `
     // What was typed before the question was shown is no answer to it.
     input.resume()
     await sleep(typeAheadMs, undefined, { signal }).finally(() => input.pause())
     if (!input.readable) throw new Error('The terminal is closed')
+    const { code } = question
+    if (code !== undefined && code !== shownCode) output.write(`\n${listing(code)}`)
+    shownCode = code
     output.write(`\n${render(question)}\n${prompt}`)
     // The terminal keeps its own line editing, so Ctrl-C still interrupts the run.
     const lines = createInterface({ input, terminal: false, signal })
@@ -41,6 +45,12 @@ export function terminalAnswerer(
     output.write('(not answered)\n')
     throw new Error('The question was not answered')
   }
+}
+
+/** Nothing is left out, since the user approves what will run: a character that could hide text is spelled out. */
+function listing(code: string): string {
+  const spelled = code.replace(/[^\P{C}\n\t]|[\u2028\u2029]/gu, (found) => `\\u{${found.codePointAt(0)!.toString(16)}}`)
+  return `The model wrote this plugin:\n${spelled.replace(/^/gm, '  | ')}`
 }
 
 function render({ summary, toolCall, reason, note, warning }: Question): string {

@@ -18,6 +18,7 @@ export type ApprovalRequest = {
   sessionId?: string
   reason?: string
   note?: string
+  code?: string
   /** It is asked for ahead of its use, so "once" is kept until `Approvals.lentOnce` has ended it. */
   forNextCall?: boolean
   signal?: AbortSignal
@@ -34,6 +35,8 @@ export interface Question {
   reason?: string
   /** What an answer would bring about, in Cordon's words. */
   note?: string
+  /** The whole source of the generated plugin that asks. It is untrusted text. */
+  code?: string
   warning?: string
   /** Only answers that would take effect. */
   choices: readonly Choice[]

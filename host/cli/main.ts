@@ -26,6 +26,7 @@ const commands: Record<string, Command> = {
     summary: 'Add, update, list, grant, revoke, remove or write plugins',
     load: () => import('./commands/plugin.ts'),
   },
+  preset: { summary: 'List presets, or save a session as one', load: () => import('./commands/preset.ts') },
   policy: { summary: 'Show what is allowed, and by which rule', load: () => import('./commands/policy.ts') },
   audit: { summary: 'Show or verify what happened', load: () => import('./commands/audit.ts') },
   inspect: { summary: 'Show what is mounted, and in which cell', load: () => import('./commands/inspect.ts') },

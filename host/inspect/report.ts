@@ -129,8 +129,10 @@ class Survey {
     if (kind === 'group') return view
     if (!mount) {
       const visible = fiber.children.filter(({ ctx }) => !this.#only || (scopeOf(ctx) ?? this.#only) === this.#only)
-      const childKind = kind === 'service' ? kind : 'provider'
-      return { ...view, children: await Promise.all(visible.map((child) => this.ofFiber(child, childKind))) }
+      // Under a service, what has a session is a plugin that its model wrote.
+      const kindOf = ({ ctx }: Fiber): FiberView['kind'] =>
+        kind !== 'service' ? 'provider' : scopeOf(ctx) ? 'row' : kind
+      return { ...view, children: await Promise.all(visible.map((child) => this.ofFiber(child, kindOf(child)))) }
     }
     try {
       const [root] = nest(await within(answerMs, 'describe itself', mount.inspect()), view.bindings)

@@ -5,6 +5,7 @@ import { dirname, join, resolve } from 'node:path'
 import { fileURLToPath, pathToFileURL } from 'node:url'
 import parseSpec from 'npm-package-arg'
 import { UserError } from '../errors.ts'
+import { sessionSource } from '../generated/keep.ts'
 import { oneLine } from '../terminal-text.ts'
 import { copyFolder, unpack } from './archive.ts'
 import { git, npm, type Surroundings } from './programs.ts'
@@ -22,7 +23,7 @@ export interface PackageSource {
 /** Gives undefined for text that is not its kind. */
 type SourceKind = (text: string, around: Surroundings) => PackageSource | undefined
 
-const sourceKinds: SourceKind[] = [repository, download, local, registry]
+const sourceKinds: SourceKind[] = [sessionSource, repository, download, local, registry]
 
 export function parseSource(text: string, around: Surroundings): PackageSource {
   for (const kind of sourceKinds) {

@@ -197,7 +197,7 @@ function digestOf({ packageDir }: Source, { cell, digest }: Bundle, home: string
   return cell === 'worker' && packageDir ? `sha256:${sha256(digest + treeDigest(packageDir, home))}` : digest
 }
 
-async function describe(keeper: CellKeeper): Promise<Description> {
+export async function describe(keeper: CellKeeper): Promise<Description> {
   const cell = await keeper.running()
   const { loadDeadlineMs } = cell.owner.authority.limits
   const timer = setTimeout(

@@ -9,6 +9,13 @@ import { failureOf } from './llm/well-formed.ts'
 import type { LiveSession } from './sessions/index.ts'
 import { stamped } from './stamp.ts'
 
+declare module '../../kernel/index.ts' {
+  interface Events {
+    /** The loop waits for the listeners. */
+    'internal/turn-starting'(agent: LiveAgent, signal: AbortSignal): Promise<void>
+  }
+}
+
 export interface AgentSetting {
   ctx: Context
   /** Waits while the loop is restarting. */
@@ -115,6 +122,7 @@ export class LiveAgent implements Exposed<AgentView> {
       this.#isWanted = false
       const { signal } = (this.#turn = new AbortController())
       try {
+        await this.#setting.ctx.serial(about(session), 'internal/turn-starting', this, signal)
         await this.#handedOver
         const loop = await this.#setting.factory()
         await loop.run({ agent: this.handle, lastTurn: session.lastTurn, signal })

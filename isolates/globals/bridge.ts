@@ -10,6 +10,7 @@ export const libraryNames = [
   'encoding',
   'events',
   'fetch',
+  'harness',
   'inspect',
   'path',
   'streams',

@@ -1,4 +1,5 @@
 // Makes a stack name the plugin's own files and lines. The bundler puts the table on the bundle's first line.
+import { modelLinesOf } from './model-code.ts'
 
 /** For each line of the bundle: a column, the index of a file and a line in it, as often as the line changes. */
 export interface LineTable {
@@ -33,7 +34,8 @@ function inSource(frame: string): string {
 
 /** The error's message, and the innermost of the plugin's own lines that it came from. */
 export function withPlace(error: Error): string {
-  const frames = source === undefined ? [] : String(error.stack).split('\n    at ').slice(1)
+  if (source === undefined) return error.message + modelLinesOf(error)
+  const frames = String(error.stack).split('\n    at ').slice(1)
   const places = frames.map((frame) => /^(?:.* \(|async )?(.*):\d+\)?$/.exec(frame))
   const found = places.find((place) => place && table?.files.includes(place[1]!))
   const place = found?.[0].replace(/^(.* \(|async )|\)$/g, '')

@@ -5,6 +5,7 @@ import { commandLine } from './command-line.ts'
 import { commands } from './commands.ts'
 import { credentials } from './credentials.ts'
 import type { EventContract, Methods, ObjectContract } from './define.ts'
+import { experiments } from './experiments.ts'
 import { fs, fsEvents } from './fs.ts'
 import { llm, llmEvents } from './llm.ts'
 import { planMode, planModeEvents } from './plan-mode.ts'
@@ -34,6 +35,7 @@ export const serviceContracts: Record<string, Methods> = {
   commandLine,
   commands,
   credentials,
+  experiments,
   fs,
   llm,
   planMode,

@@ -11,6 +11,7 @@ import { parseFlags, type Flags } from '../flags.ts'
 const help = `Usage: cordon plugin <command> [options]
 
   add SOURCE...          Install a folder, an npm name, a Git URL (URL#REF&path:FOLDER) or a tarball
+  add session:ID/NAME    Keep a plugin that a session's model wrote
   add                    Restore what the lockfile records
   update [NAME...]       Fetch again, and show what widened
   list                   What is installed, and what each may do

@@ -94,6 +94,11 @@ export class Tools extends Service {
     return result
   }
 
+  /** For the supervisor only. The originator of the model's own calls. */
+  get model(): Caller {
+    return this.pipeline.model
+  }
+
   /** For the supervisor only. The tools that a session's model may call. */
   offered(session: Scope): Contract.HostedTool[] {
     return this.pipeline.offered(session).map(({ item }) => item)
