@@ -11,6 +11,7 @@ import { whyUnmountable } from '../cells/views.ts'
 import type { Core } from '../core.ts'
 import { isWithin } from '../sandbox/files.ts'
 import { sandboxHome } from '../sandbox/mounts.ts'
+import { rootOf } from './lineage.ts'
 
 /** The machine's own would take the place of the sandbox's. */
 const systemFolders = ['/bin', '/dev', '/lib', '/lib64', '/proc', '/sbin', '/sys', '/usr']
@@ -19,7 +20,8 @@ const spans = { once: 'for your next tool call only', session: 'for this session
 const restart = 'which ends its background commands'
 
 export async function requestAccess(core: Core, runners: Runners, request: AccessRequest): Promise<AccessAnswer> {
-  const { session } = request.agent
+  // A subagent works in its root's sandbox.
+  const session = rootOf(request.agent.session)
   const commands = new Authority(core, aCommand)
   const capability = capabilityOf(request, core.workspace)
   const what = describeCapability(capability)

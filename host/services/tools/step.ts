@@ -3,6 +3,7 @@ import { randomUUID } from 'node:crypto'
 import type { Message, ResultBlock, ToolCallBlock } from '../../../sdk/contracts/messages.ts'
 import type { HostedTool, StepCalls, StepOutcome, ToolResult } from '../../../sdk/contracts/tools.ts'
 import { HarnessError } from '../../../sdk/errors.ts'
+import { rootOf } from '../lineage.ts'
 import { asLive } from '../sessions/index.ts'
 import { failure, type Pipeline } from './pipeline.ts'
 
@@ -49,7 +50,7 @@ export async function runStep(
     }
     await session.flush()
     // What was approved for one call lasts while the model asks for more, and ends with the first call that could use it.
-    const takeBack = group[0]!.name === 'request_access' ? undefined : pipeline.approval.lentOnce(session)
+    const takeBack = group[0]!.name === 'request_access' ? undefined : pipeline.approval.lentOnce(rootOf(session))
     const running = group.map(run)
     for (const [index, call] of group.entries()) log(call, await running[index]!)
     takeBack?.()
