@@ -61,7 +61,13 @@ export async function runTask(given: HarnessOptions, request: TaskRequest): Prom
     refusals.push(...harness.core.approvals.refusals(agent.id).map(({ message }) => message))
   })
   let sessionId: string | undefined
-  harness.ctx.on('agent/created', ({ agent }) => void (sessionId ??= agent.id))
+  harness.ctx.on('agent/created', async ({ agent: { id, options } }) => {
+    if (sessionId) return
+    sessionId = id
+    // Not the header's: a resumed session may have another sandbox today.
+    const setting = `model: ${options.provider}/${options.model}, sandbox: ${(await harness.core.backend()).name}`
+    harness.core.notify(`Session ${id.slice(0, 8)} in ${harness.core.workspace} (${setting})`)
+  })
   // By id: --continue would take another session if this one has not begun, or if a second run has written since.
   const advice = (): string => {
     if (request.isThrowaway) return ''

@@ -23,9 +23,7 @@ async function doTask(ctx: Context): Promise<Exit> {
   const { commandLine } = ctx
   const { task, agent: options, json } = await commandLine.invocation()
   const agent = await ctx.agents.create(options)
-  const { cwd: workspace, sandbox } = agent.session.header
-  const model = `${agent.options.provider}/${agent.options.model}`
-  const report = new Report(commandLine, json, { sessionId: agent.id, model, workspace, sandbox })
+  const report = new Report(commandLine, json, { sessionId: agent.id, workspace: agent.session.header.cwd })
   let failure: Failure | undefined
   if (json) commandLine.print(`${JSON.stringify({ type: 'session', ...agent.session.header })}\n`)
   agent.ctx.on('session/event', (_session, event) => report.add(event), { except: json ? [] : Report.ignored })

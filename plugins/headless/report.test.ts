@@ -7,10 +7,10 @@ afterEach(() => void vi.useRealTimers())
 
 function watch() {
   let shown = ''
-  const subject = { sessionId: '0123456789', model: 'box/qwen', workspace: '/shop', sandbox: 'bwrap' }
+  const subject = { sessionId: '0123456789', workspace: '/shop' }
   const report = new Report({ print() {}, progress: (text) => void (shown += text) }, false, subject)
   const add = (type, data) => report.add({ seq: 0, time: 0, type, data })
-  return { report, add, lines: () => shown.trimEnd().split('\n').slice(1) }
+  return { report, add, lines: () => shown.trimEnd().split('\n') }
 }
 
 const numbers = (count) => Array.from({ length: count }, (_, index) => `line ${index + 1}`).join('\n')

@@ -14,9 +14,7 @@ type Todos = { todos: { content: string; status: keyof typeof todoMarks }[] }
 
 export interface Subject {
   sessionId: string
-  model: string
   workspace: string
-  sandbox: string
 }
 
 interface WaitingCall extends Call {
@@ -45,8 +43,6 @@ export class Report {
     this.#commandLine = commandLine
     this.#isJson = isJson
     this.#subject = subject
-    const { sessionId, model, workspace, sandbox } = subject
-    this.#progress(`Session ${sessionId.slice(0, 8)} in ${workspace} (model: ${model}, sandbox: ${sandbox})`)
   }
 
   add(event: SessionEvent): void {
