@@ -30,6 +30,8 @@ export function trustedWorkspaceConfig(place: WorkspacePlace): WorkspaceConfig {
   const { folder, record, present } = locate(place)
   if (!present) return { state: 'absent', folder, files: new Map() }
   const ignored = (state: 'untrusted' | 'changed', why: string): WorkspaceConfig => {
+    // An empty one is the sandbox's mount point, which a run that is going on or was killed has made.
+    if (isEmptyFolder(folder)) return { state, folder, files: new Map() }
     const notice = oneLine(`Ignoring ${folder}: ${why}. Review it, then run "cordon policy trust" in the workspace.`)
     return { state, folder, files: new Map(), notice }
   }
@@ -70,6 +72,14 @@ function locate({ home, workspace }: WorkspacePlace): { folder: string; record: 
     return { folder, record, present }
   } catch (cause) {
     throw fileError(folder, 'read', cause)
+  }
+}
+
+function isEmptyFolder(path: string): boolean {
+  try {
+    return readdirSync(path).length === 0
+  } catch {
+    return false
   }
 }
 

@@ -1,3 +1,5 @@
+import { mkdirSync } from 'node:fs'
+import { join } from 'node:path'
 import { expect, test } from 'vitest'
 import { Project } from '../support/cli.ts'
 import { delta } from '../support/model-server.ts'
@@ -17,6 +19,14 @@ test('an interrupted run names its own session, and one that never began names n
   const id = project.sessionIds()[0]!.slice(0, 8)
   expect(stderr).toContain(`Session ${id} in ${project.workspace} (model: deepseek/deepseek-flash, sandbox: bwrap)\n`)
   expect(complaint(stderr)).toContain(`--resume ${id}`)
+
+  // What a killed run leaves in the workspace.
+  mkdirSync(join(project.workspace, '.cordon'))
+  const log = `../cordon-home/sessions/${project.sessionIds()[0]}/events.jsonl`
+  project.write(log, project.read(log).replace('"sandbox":"bwrap"', '"sandbox":"docker"'))
+  const resumed = await project.run([{ text: 'ok' }], { args: ['--resume', id] })
+  expect(resumed.stderr).toContain('sandbox: bwrap)')
+  expect(resumed.stderr).not.toContain('not trusted')
 })
 
 test('a task that looks like a flag is explained, and --continue names a session that it cannot read', async () => {
