@@ -1,6 +1,6 @@
 // Offers every skill: to the model as a list and the `skill` tool, and to the user as a slash command.
 import { createUserMessage, defineTool, HarnessError } from '../../sdk/index.ts'
-import type { CommandDefinition, Context, Skill, SkillSummary, ToolDefinition } from '../../sdk/index.ts'
+import type { CommandDefinition, Context, Off, Skill, SkillSummary, ToolDefinition } from '../../sdk/index.ts'
 import { Offers } from '../shared/offers.ts'
 import { lines, record, requiredString } from '../shared/tool-output.ts'
 import { findSkills } from './files.ts'
@@ -41,9 +41,14 @@ export async function apply(ctx: Context): Promise<void> {
   }
 
   let catalogue = offer()
-  ctx.on('skills/change', () => void (catalogue = catalogue.then(offer, offer)))
-  // A function, so that a request waits for the skills of a plugin that has only just started.
-  ctx.systemPrompt.section({ name: 'skills', order: 940, text: () => catalogue, literal: true })
+  // A function, so that a request waits for a list that has just changed. A session with no skills is spared the call.
+  let section: Off | undefined
+  const show = (): Off =>
+    (section ??= ctx.systemPrompt.section({ name: 'skills', order: 940, text: () => catalogue, literal: true }))
+  ctx.on('skills/change', () => {
+    catalogue = catalogue.then(offer, offer)
+    show()
+  })
   ctx.commands.register({
     name: 'help',
     description: 'List the slash commands',
@@ -57,7 +62,7 @@ export async function apply(ctx: Context): Promise<void> {
       }
     },
   })
-  await catalogue
+  if (await catalogue) show()
 }
 
 function skillTool(ctx: Context): ToolDefinition {
