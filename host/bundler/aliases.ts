@@ -3,6 +3,7 @@ import { packageRoot } from '../paths.ts'
 
 /** The `@deepseek-ai/dsh-*` packages that sdk/dsh/ stands in for, one file each. */
 const dshPackages = [
+  'attachment',
   'credentials',
   'home-paths',
   'launch-environment',
@@ -12,6 +13,7 @@ const dshPackages = [
   'storage-domain',
   'timeout',
   'tools',
+  'web',
 ]
 
 export const kernelEntry = join(packageRoot, 'kernel', 'index.ts')

@@ -7,6 +7,7 @@ import { auditFile, parseRecord } from '../audit/format.ts'
 import { exitCodes, UserError } from '../errors.ts'
 import type { Harness } from '../harness.ts'
 import { explainPending, withDescendants, type Entry } from '../loader/entries.ts'
+import { flatten } from '../loader/rows.ts'
 import type { Observed, Observer } from '../plugins/observer.ts'
 import { GrantStore } from '../policy/index.ts'
 import { textOf } from '../sandbox/files.ts'
@@ -23,6 +24,8 @@ export interface DryRun {
   /** Why rows did not start. One that only lacks its settings or another plugin is not at fault. */
   failures: { message: string; isAtFault: boolean }[]
   logs: string[]
+  /** The ids of the rows that were mounted beside its own. */
+  rowIds: string[]
   /** The source of its own files that were bundled. */
   code: string
 }
@@ -45,7 +48,7 @@ export async function dryRun(root: string, entry: LockEntry, around: Surrounding
   const folder = join(dirname(root), 'dry-run')
   const home = join(folder, 'home')
   const stored = storePath(home, entry.digest)
-  const run: DryRun = { rows: [], uses: [], effects: [], failures: [], logs: [], code: '' }
+  const run: DryRun = { rows: [], uses: [], effects: [], failures: [], logs: [], rowIds: [], code: '' }
   const uses = new Map<string, Capability>()
   const observer: Observer = {
     resolved: (observed) => void run.rows.push(observed),
@@ -89,8 +92,14 @@ async function observe(harness: Harness, name: string, run: DryRun): Promise<voi
     return void run.failures.push({ message: error.message, isAtFault: true })
   }
   const everyEntry = (entries: Entry[]): Entry[] => entries.flatMap((each) => [each, ...everyEntry(each.children)])
+  const { host, preset } = compositions.of('standard')
+  run.rowIds = flatten([...host, ...preset]).map(({ id }) => id)
   const all = compositions.host.entries()
   const pending = explainPending(all)
+  for (const { row, error } of everyEntry([...compositions.sessions.values()].flatMap((tree) => tree.entries()))) {
+    const remedy = `To use this plugin in its place, put "- { id: ${row.id}, disabled: true }" in your cordis.patch.yml.`
+    if (error) run.failures.push({ message: `Cordon's row "${row.id}": ${error.message} ${remedy}`, isAtFault: false })
+  }
   for (const { row, fiber, error } of everyEntry(all).filter((each) => each.row.insertedBy.layer.owner === name)) {
     const waiting = pending.find((each) => each.fiber === fiber)
     if (error) {

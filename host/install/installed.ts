@@ -43,6 +43,8 @@ export function composeInstalled(options: ComposeOptions): Composition {
     // The permission sheet has said that these rows will not work.
     if (folder && !row.children && !entryIn(folder, row.name, row.baseDir)) row.disabled = true
   }
-  const { files, warnings } = composition
+  const { files } = composition
+  // It has said the same of edits to other rows, and a line about them in every run would be noise.
+  const warnings = composition.warnings.filter((line) => !/may change only its own rows|No row has the id/.test(line))
   return { ...composition, files: [...files, lockPath(home)], warnings: [...faults, ...warnings] }
 }

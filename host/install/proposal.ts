@@ -39,9 +39,9 @@ export class Proposal {
 
   constructor(parts: Parts) {
     const { home, staged, run, previous } = parts
-    const edits = Array.from(staged.edits, ([id, diff]): Request => {
-      return { grant: `row:${id}`, level: 'named', note: `it sets ${diff}` }
-    })
+    const edits = [...staged.edits]
+      .filter(([id]) => run.rowIds.includes(id))
+      .map(([id, diff]): Request => ({ grant: `row:${id}`, level: 'named', note: `it sets ${diff}` }))
     this.#parts = parts
     this.#requests = [...parts.requests, ...edits]
     this.discard = parts.discard
@@ -71,8 +71,10 @@ export class Proposal {
     for (const [grant, note] of withheld) asked.set(grant, { grant, level: 'named', note })
     const notGiven = [...asked.values()].filter(({ grant }) => !isHeld(grant))
     const unsupported = run.logs.flatMap(
-      (line) => /(?<=warn: ).* is not supported.*|Skipped a part .*(?<!own rows.*)$/.exec(line) ?? [],
+      (line) => /(?<=warn: ).* is not supported.*|Skipped a part .*/.exec(line) ?? [],
     )
+    const misses = [...staged.edits.keys()].filter((id) => !run.rowIds.includes(id))
+    if (misses.length > 0) unsupported.push(`Its edits of rows that Cordon does not have: ${misses.join(', ')}`)
     const notes = [
       ...[...staged.edits].flatMap(([id, diff]) =>
         held.has(`row:${id}`) ? [`In the row "${id}" it sets ${diff}`] : [],

@@ -60,7 +60,9 @@ export function requestsOf(declared: string[], run: DryRun): Request[] {
     if (level !== 'automatic' && !isCovered) requests.set(grant, { grant, level: isHint ? 'hint' : level, note })
   }
   const code = run.code.replace(/^[ \t]*(\/\/|\/?\*).*/gm, '')
-  const injected = new Set(run.rows.flatMap(({ inject }) => inject))
+  const services = Object.keys(catalogue.services)
+  const named = (call: string): string[] => services.filter((name) => new RegExp(`${call}['"]${name}['"]`).test(code))
+  const injected = new Set([...run.rows.flatMap(({ inject }) => inject), ...named('inject\\([^)]{0,200}')])
 
   for (const use of run.uses) if ('permission' in use) add(use.permission, false, 'it uses this as it starts')
   for (const grant of declared) add(grant, false)
@@ -72,9 +74,7 @@ export function requestsOf(declared: string[], run: DryRun): Request[] {
     for (const permission of permissionsMentioned(name, code, true)) add(permission, false)
   }
   for (const grant of run.uses.flatMap(reachedFor)) add(grant, true, 'it reached for this as it started')
-  for (const name of Object.keys(catalogue.services).filter((each) =>
-    new RegExp(`(get\\(|inject\\([^)]*)['"]${each}['"]`).test(code),
-  )) {
+  for (const name of named('get\\(')) {
     for (const permission of permissionsMentioned(name, code, false)) add(permission, true)
   }
   for (const [name, { on }] of Object.entries(catalogue.events)) {
@@ -92,20 +92,25 @@ function reachedFor(use: Capability): string[] {
   return use.kind === 'secret' ? [`secret:${use.name}`] : []
 }
 
-/** The permissions of the methods that the code names. An injected service that it seems not to call gets its mildest. */
+/** The permissions of the methods that the code names. An injected service that it seems not to call gets its first. */
 function permissionsMentioned(service: string, code: string, isInjected: boolean): Permission[] {
   const methods = Object.entries(catalogue.services[service] ?? {})
   const named = methods.filter(([method]) => new RegExp(`${service}['")!?]*\\s*\\.${method}\\b`, 'i').test(code))
   if (named.length > 0 || !isInjected) return named.map(([, { permission }]) => permission)
   const called = methods.filter(([method]) => code.includes(`.${method}(`)).map(([, { permission }]) => permission)
   const isFree = methods.some(([, { permission }]) => levelOf(permission) === 'automatic')
-  return isFree && service !== 'llm' ? [] : called
+  if (isFree && service !== 'llm') return []
+  return called.length > 0 || isFree ? called : methods.slice(0, 1).map(([, { permission }]) => permission)
 }
 
 const hints: { grant: Permission; signs: RegExp[]; note?: string; needsNode?: boolean }[] = [
   { grant: 'workspace:read', signs: [/\bcwd\b/, /['"](node:)?(fs|child_process)/], needsNode: true },
   { grant: 'workspace:write', signs: [/\bcwd\b/, /\b(writeFile|appendFile|createWriteStream)/], needsNode: true },
-  { grant: 'conversation:read', signs: [/session\??\.events\b|\.deriveMessages\b/i] },
+  {
+    grant: 'conversation:read',
+    signs: [/session\??\.events\b|\.(deriveMessages|eventAt|snapshotEvents|ownEvents|requestHeader)\b/i],
+  },
+  { grant: 'sessions:other', signs: [/sessionQuery/], note: 'without it, it sees only open sessions' },
   { grant: 'agents:drive', signs: [/\.(followup|steer)\(|agent\??\.(inject|cancel)\(/i] },
   {
     grant: 'rewrite',

@@ -101,7 +101,7 @@ export class Resolver {
     const bundle = await this.#bundle(source)
     const files = source.installedDigest ? [] : bundle.files
     const digest = source.installedDigest ?? digestOf(source, bundle, core.home)
-    const principal = { kind: 'plugin', name: source.name, digest } as const
+    const principal = { kind: 'plugin', name: source.name, digest, isInstalled: !!source.installedDigest } as const
     const observer = this.#ctx.get('pluginObserver')
     const authority = observer ? new ObservedAuthority(core, principal, observer) : new Authority(core, principal)
     const keeper = this.#confinedKeeper(source, bundle, authority, session)

@@ -1,12 +1,14 @@
 // Agents and sessions as a cell holds them: the same object for as long as the supervisor's handle lives.
 import type { Context } from '../../kernel/index.ts'
 import type { Off } from '../../sdk/contracts/define.ts'
+import type { Session } from '../../sdk/contracts/sessions.ts'
 import { catalogue } from '../wire/catalogue.ts'
 import { convert, idOf, type Converter } from '../wire/codec.ts'
 import { wireError } from '../wire/errors.ts'
 import type { ObjectTable } from '../wire/loans.ts'
 import type { Address } from '../wire/peer.ts'
 import type { Signature } from '../wire/signatures.ts'
+import { sessionMembers } from './facades/session.ts'
 
 interface AgentScope {
   id: number
@@ -57,7 +59,10 @@ export class RemoteObjects implements ObjectTable {
     const { state, methods } = catalogue.objects[kind]!
     const nested = { object: (inner: unknown, innerKind: string) => this.fromWire(inner, innerKind) }
     const object = convert(state, (reference as { state: unknown }).state, nested as Converter) as object
+    const adapted = kind === 'Session' ? sessionMembers(object as Session) : {}
+    Object.defineProperties(object, adapted)
     for (const [method, signature] of Object.entries(methods)) {
+      if (method in adapted) continue
       const call = (...args: unknown[]): unknown => this.#call({ to: `#${id}`, method }, signature, args)
       Object.defineProperty(object, method, signature.mode === 'property' ? { get: call } : { value: call })
     }

@@ -4,7 +4,13 @@ export { HarnessError, LlmError } from '../errors.ts'
 export * from './llm-failures.ts'
 export * from './llm-messages.ts'
 export * from './llm-retry.ts'
-export { asId as CallId, asId as MessageId, asId as ProviderRequestId, asId as ReasoningEffortId } from './values.ts'
+export {
+  asId as CallId,
+  asId as MessageId,
+  asId as ProviderRequestId,
+  asId as ReasoningEffortId,
+  asId as ToolCallId,
+} from './values.ts'
 export { deepFreeze } from './values.ts'
 
 interface ModelInfo {

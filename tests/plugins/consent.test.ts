@@ -44,7 +44,7 @@ test('the sheet says what a package adds and lacks, its dry run reaches nothing,
 
   await plugin(project, 'add', folder, '--yes')
   const before = await project.calls([call('peek'), call('peek', { panel: true })])
-  expect(before.results[0]).toContain('may not call shell.run')
+  expect(before.results[0]).toMatch(/may not call shell.run.*cordon plugin grant nosy shell/)
   expect(before.results[1]).toContain('connection.call is not supported')
   expect(JSON.stringify(before.model.requests[0])).toContain('Be brief.')
   const isRetryDisabled = async () =>

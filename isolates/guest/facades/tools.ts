@@ -5,6 +5,7 @@ import type { Message } from '../../../sdk/contracts/messages.ts'
 import type { HostedTool, ToolDefinition, ToolExecution, ToolResult, tools } from '../../../sdk/contracts/tools.ts'
 import { HarnessError, ToolArgsError } from '../../../sdk/errors.ts'
 import { checkerOf } from '../schema-check.ts'
+import { withImageData } from './attachments.ts'
 
 type Remote = Api<typeof tools>
 type Definition = ToolDefinition<unknown>
@@ -48,7 +49,7 @@ function host(tool: Definition, ctx: Context): HostedTool {
     })
     const value = accepted(await tool.execute(args, context))
     const meta = exec.callId === exec.rootCallId ? output.presentationMeta?.(args, value) : undefined
-    return { isError: false, value, content: output.render(args, value), meta, ...extras }
+    return { isError: false, value, content: withImageData(output.render(args, value)), meta, ...extras }
   }
 
   return {
@@ -64,7 +65,7 @@ function host(tool: Definition, ctx: Context): HostedTool {
         if (isFault) ctx.logger.warn(`The tool ${name} threw:`, error)
         throw error
       }),
-    render: (args, value) => output.render(args, accepted(value)),
+    render: (args, value) => withImageData(output.render(args, accepted(value))),
     isConcurrencySafe:
       tool.isConcurrencySafe && ((args) => checkArguments(args).length === 0 && tool.isConcurrencySafe!(args) === true),
     finalizeContent: tool.finalizeContent && ((exec, result) => tool.finalizeContent!(withToken(exec), result)),

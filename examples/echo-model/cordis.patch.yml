@@ -1,0 +1,2 @@
+- insert:
+    - { id: echo-model, name: ./index.ts }

@@ -1,0 +1,2 @@
+- insert:
+    - { id: no-force-push, name: ./index.ts }

@@ -1,0 +1,2 @@
+- insert:
+    - { id: notes-search, name: ./index.ts }

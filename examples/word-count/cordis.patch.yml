@@ -1,0 +1,2 @@
+- insert:
+    - { id: word-count, name: ./index.ts }

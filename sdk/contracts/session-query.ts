@@ -1,0 +1,19 @@
+// Sessions as they are stored, open or not. Filters and searches are made of these two calls in the caller's own cell.
+import { Type, type Static } from '@sinclair/typebox'
+import { Count, method, Name, type Api } from './define.ts'
+import { SessionEvent, SessionHeader } from './sessions.ts'
+
+export const SessionRecord = Type.Object({ header: SessionHeader, live: Type.Boolean(), persisted: Type.Boolean() })
+export type SessionRecord = Static<typeof SessionRecord>
+
+/** Without `sessions:other`, only the open sessions that the plugin serves exist. */
+export const sessionQuery = {
+  listSessions: method('async', 'conversation:read', [], Type.Array(SessionRecord)),
+  streamEvents: method('stream', 'conversation:read', [Name], SessionEvent),
+}
+
+declare module '../../kernel/index.ts' {
+  interface Context {
+    sessionQuery: Api<typeof sessionQuery>
+  }
+}

@@ -1,0 +1,2 @@
+export { HarnessError as AttachmentError } from '../errors.ts'
+export { asId as AttachmentId } from './values.ts'

@@ -1,0 +1,1 @@
+export { HarnessError as WebError } from '../errors.ts'
