@@ -11,6 +11,7 @@ import { Resolver } from './plugins/resolver.ts'
 import { disarmGit, type Confined } from './sandbox/index.ts'
 import { Agents } from './services/agents.ts'
 import { Approval } from './services/approval.ts'
+import { Attachments } from './services/attachments.ts'
 import type { Scope } from './services/caller.ts'
 import { Commands } from './services/commands.ts'
 import { CredentialsService } from './services/credentials.ts'
@@ -18,6 +19,7 @@ import { rootOf } from './services/lineage.ts'
 import { Llm } from './services/llm/index.ts'
 import { PlanMode } from './services/plan-mode.ts'
 import { promptVariables } from './services/prompt-variables.ts'
+import { SessionQuery } from './services/session-query.ts'
 import { SessionProjections, Sessions } from './services/sessions/index.ts'
 import { Settings } from './services/settings/index.ts'
 import { Skills } from './services/skills.ts'
@@ -79,6 +81,8 @@ export class Harness {
     ctx.logger.exporter({ export: (message) => this.#log(message) })
     ctx.plugin(Sessions, { home, redactor })
     ctx.plugin(SessionProjections)
+    ctx.plugin(SessionQuery, { home })
+    ctx.plugin(Attachments)
     ctx.plugin(Llm, { redactor, requestsFile: join(home, 'requests.jsonl') })
     ctx.plugin(CredentialsService, { core })
     ctx.plugin(Approval, { core, runners })

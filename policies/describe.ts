@@ -57,10 +57,19 @@ function accessTo(capability: Capability): Access {
   }
 }
 
+/** As `cordon plugin grant` takes it. */
+export function grantWord(capability: Capability): string {
+  if ('permission' in capability) return capability.permission
+  if (capability.kind === 'path') return `${capability.write ? 'write' : 'read'}:${capability.path}`
+  if (capability.kind === 'host') return `host:${formatHost(capability.host, capability.port).replace(/:443$/, '')}`
+  return `${capability.kind}:${capability.name}`
+}
+
 export function grantRemedy(policy: Policy, principal: Principal, capability: Capability, reads: boolean): string {
   if (capability.kind === 'host' && (principal.kind === 'command' || principal.kind === 'model')) {
     return `run with --allow-host ${formatHost(capability.host, capability.port)}`
   }
+  if (principal.isInstalled) return `run: cordon plugin grant ${bare(principal.name)} ${bare(grantWord(capability))}`
   return `add this to the rules in ${policy.file}: ${inlineYaml(ruleAllowing(principal, capability, reads))}`
 }
 

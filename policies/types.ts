@@ -15,6 +15,8 @@ export interface Principal {
   name: string
   /** A hash of the code (for an MCP server, of its command or URL). Grants to a third party bind to this. */
   digest?: string
+  /** It came by `cordon plugin add`, so a command can grant it more. This decides nothing. */
+  isInstalled?: boolean
   /** What its manifest asks for. Only a built-in gets this without a grant. */
   requests?: Access
 }

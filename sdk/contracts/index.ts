@@ -1,6 +1,7 @@
 // Everything that a cell can name. What is not listed here does not exist for it.
 import { agentEvents, agentObject, agents } from './agents.ts'
 import { approval, approvalEvents } from './approval.ts'
+import { attachments } from './attachments.ts'
 import { commandLine } from './command-line.ts'
 import { commands } from './commands.ts'
 import { credentials } from './credentials.ts'
@@ -12,6 +13,7 @@ import { planMode, planModeEvents } from './plan-mode.ts'
 import { lsp } from './lsp.ts'
 import { programs } from './programs.ts'
 import { sessionProjections } from './session-projections.ts'
+import { sessionQuery } from './session-query.ts'
 import { sessionEvents, sessionObject, sessions } from './sessions.ts'
 import { settings } from './settings.ts'
 import { shell } from './shell.ts'
@@ -32,6 +34,7 @@ import { webServer } from './web-server.ts'
 export const serviceContracts: Record<string, Methods> = {
   agents,
   approval,
+  attachments,
   commandLine,
   commands,
   credentials,
@@ -42,6 +45,7 @@ export const serviceContracts: Record<string, Methods> = {
   lsp,
   programs,
   sessionProjections,
+  sessionQuery,
   sessions,
   settings,
   shell,

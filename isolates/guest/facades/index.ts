@@ -1,9 +1,11 @@
 // A facade gives a service the interface that plugins expect, where that differs from what crosses the wire. Each
 // method takes the contract's methods first, then the plugin's arguments. `this.ctx` is the caller's context.
 // A member of the form `{ get }` is a property.
+import { attachmentsFacade } from './attachments.ts'
 import { fsFacade } from './fs.ts'
 import { llmFacade } from './llm.ts'
 import { sessionProjectionsFacade } from './session-projections.ts'
+import { sessionQueryFacade } from './session-query.ts'
 import { settingsFacade } from './settings.ts'
 import { shellFacade } from './shell.ts'
 import { skillsFacade } from './skills.ts'
@@ -15,9 +17,11 @@ import { toolsFacade } from './tools.ts'
 import { webServerFacade } from './web-server.ts'
 
 export const facades: Record<string, Record<string, unknown>> = {
+  attachments: attachmentsFacade,
   fs: fsFacade,
   llm: llmFacade,
   sessionProjections: sessionProjectionsFacade,
+  sessionQuery: sessionQueryFacade,
   settings: settingsFacade,
   shell: shellFacade,
   skills: skillsFacade,
