@@ -1,14 +1,14 @@
 // The bubblewrap backend: new namespaces around an empty root, with no daemon.
 import { spawn } from 'node:child_process'
 import type { ChildProcessWithoutNullStreams } from 'node:child_process'
-import { readlinkSync } from 'node:fs'
+import { openSync, readlinkSync } from 'node:fs'
 import { homedir } from 'node:os'
 import { dirname } from 'node:path'
 import type { Readable, Writable } from 'node:stream'
 import { text } from 'node:stream/consumers'
 import { limitCommands, watchLimits } from './bwrap-limits.ts'
 import { childExit, exitFromStatus, killProcess, withReason } from './exit.ts'
-import { entryAt, isWithin, realPath } from './files.ts'
+import { entriesOf, entryAt, isWithin, realPath, textOf } from './files.ts'
 import { identityMounts, planMounts } from './mounts.ts'
 import { atHostPath, findHostProgram, pathWithRuntime } from './runtime.ts'
 import { findToolchains, systemPaths } from './toolchains.ts'
@@ -66,6 +66,24 @@ function sandboxArguments(spec: SandboxSpec, options: BackendOptions): string[] 
   ]
 }
 
+const closeOnExec = 0o2000000
+let covers: (number | 'ignore')[] | undefined
+
+/**
+ * A file that was open when Cordon started stays open in its children, and bubblewrap would carry it inside. Node
+ * cannot close one for a child, but can put /dev/null in its place. Gives the `stdio` entries from `first` on.
+ */
+function coverInheritedFiles(first: number): (number | 'ignore')[] {
+  if (covers) return covers
+  const inherited = entriesOf('/proc/self/fdinfo').flatMap(({ name }) => {
+    const flags = /^flags:\s*(\d+)/m.exec(textOf(`/proc/self/fdinfo/${name}`) ?? '')?.[1]
+    return flags && !(parseInt(flags, 8) & closeOnExec) ? Number(name) : []
+  })
+  const nothing = openSync('/dev/null', 'r')
+  const length = Math.max(0, ...inherited.map((file) => file + 1 - first))
+  return (covers = Array.from({ length }, (_, index) => (inherited.includes(first + index) ? nothing : 'ignore')))
+}
+
 async function start(program: string, spec: SandboxSpec, options: BackendOptions): Promise<Confined> {
   const settings = sandboxArguments(spec, options)
   if (settings.some((setting) => setting.includes('\0'))) throw new TypeError('A sandbox setting contains a NUL byte.')
@@ -74,7 +92,7 @@ async function start(program: string, spec: SandboxSpec, options: BackendOptions
   const child = spawn(program, ['--args', '3', '--info-fd', '4', '--', ...command], {
     cwd: '/',
     env: {},
-    stdio: ['pipe', 'pipe', 'pipe', 'pipe', 'pipe'],
+    stdio: ['pipe', 'pipe', 'pipe', 'pipe', 'pipe', ...coverInheritedFiles(5)],
     detached: true,
   }) as ChildProcessWithoutNullStreams
   const ended = childExit(child)

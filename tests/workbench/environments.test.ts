@@ -1,7 +1,11 @@
+import { execFile } from 'node:child_process'
 import { chmodSync } from 'node:fs'
 import { dirname } from 'node:path'
+import { promisify } from 'node:util'
 import { expect, test } from 'vitest'
-import { describeDocker, dockerEnv, noDockerEnv } from '../support/docker.ts'
+import { bash, bin } from '../support/cli.ts'
+import { describeBackends, describeDocker, dockerEnv, noDockerEnv } from '../support/docker.ts'
+import { toolResults } from '../support/model-server.ts'
 import { Workbench } from '../support/workbench.ts'
 
 test("under bubblewrap, the toolchains on PATH work and the rest of the user's home is not there", async () => {
@@ -30,6 +34,17 @@ test("under bubblewrap, the toolchains on PATH work and the rest of the user's h
     expect(await bash('yarn; conda; rustup')).toBe('yarn works\nconda works\nrustup works')
     expect(await bash(`grep -r private ${project.env.HOME}`)).toBe('[no output]\n[exit code: 1]')
     expect(await bash(`touch ${folders[0]}/planted`)).toContain('Read-only')
+  })
+})
+
+describeBackends('a file that Cordon was started with', (backend) => {
+  test('is not open in the sandbox', async () => {
+    const project = new Workbench({}, backend)
+    const model = await project.model([{ calls: [bash('echo leaked >&40; echo tried')] }, { text: 'done' }])
+    const command = ['-c', 'exec 40>../outside; echo own >&40; exec "$@"', '-', process.execPath, bin, 'run', 'task']
+    await promisify(execFile)('bash', command, { cwd: project.workspace, env: project.env })
+    expect(toolResults(model.requests[1]!)[0]).toMatch(/^tried/)
+    expect(project.read('../outside')).toBe('own\n')
   })
 })
 
