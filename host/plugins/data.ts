@@ -17,7 +17,16 @@ export function pluginHome(home: string, name: string): string {
   return join(home, 'plugin-homes', encodeURIComponent(name).replaceAll('.', '%2E'))
 }
 
+export function credentialsHome(home: string, name: string): string {
+  return join(home, 'plugin-credentials', placeFor({ kind: 'plugin', name }))
+}
+
 export function dataOf(home: string, name: string): string[] {
   const place = placeFor({ kind: 'plugin', name })
-  return [pluginHome(home, name), join(home, 'storage', place), join(home, 'settings', `${place}.yml`)]
+  return [
+    pluginHome(home, name),
+    credentialsHome(home, name),
+    join(home, 'storage', place),
+    join(home, 'settings', `${place}.yml`),
+  ]
 }

@@ -7,6 +7,7 @@ import type { AnyFunction } from '../wire/codec.ts'
 import type { Peer } from '../wire/peer.ts'
 import { own } from '../wire/signatures.ts'
 import { CustomEvents } from './custom-events.ts'
+import { asMade } from './facades/own-requests.ts'
 import { withToken } from './facades/tools.ts'
 import { owned, scopeOf } from './objects.ts'
 
@@ -27,6 +28,7 @@ export class RemoteEvents {
     if (!event) return this.isSharing ? this.#custom.listen(name, callback, options, ctx, local) : undefined
     const hear: AnyFunction = (...args) => {
       if (name.startsWith('tools/') && args[0]) withToken(args[0] as { callId: string })
+      if (name === 'llm/stream') args[0] = asMade(args[0] as never)
       if (!event.mode.endsWith('waterfall')) return listener(...args)
       const next = args.pop() as AnyFunction
       return listener(...args, () => (event.mutable ? next(args[0]) : next()))

@@ -150,3 +150,15 @@ test('a running supervisor follows a revocation, a removal and an installation',
   await plugin(project, 'add', '-y', writePackage(project, 'other', { 'index.js': toolPlugin('peek', 'return "new"') }))
   await sees('new')
 })
+
+test('a path that a worker reaches for is asked for, and can then be granted', async () => {
+  const project = new Project()
+  const path = project.write('../outside/data.txt', 'herons')
+  const top = "import { readFileSync } from 'node:fs'"
+  const index = toolPlugin('peek', "return readFileSync(args.path, 'utf8')", { top })
+  await plugin(project, 'add', '-y', writePackage(project, 'reader', { 'index.js': index }))
+  const refused = await project.calls([call('peek', { path })])
+  expect(refused.stderr).toMatch(/Refused: .*nobody to ask.*cordon plugin grant reader read:.*data\.txt/)
+  await plugin(project, 'grant', 'reader', `read:${path}`)
+  expect((await project.calls([call('peek', { path })])).results).toEqual(['herons'])
+})

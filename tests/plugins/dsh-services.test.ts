@@ -34,3 +34,36 @@ test("an image saved through attachments reaches the model, though the tool keep
   expect(drawn.attachment).toMatchObject({ width: 2, height: 3, data: gif })
   expect(results[1]).toContain('not an image of the type image/png')
 })
+
+test("a plugin keeps credentials of its own, which never replace the user's", async () => {
+  const project = new Project({}, { SHARED_TOKEN: 'the-users-token' })
+  const body = `if (args.value) await ctx.credentials.set('SHARED_TOKEN', args.value)
+    return (await ctx.credentials.resolve('SHARED_TOKEN')).value`
+  const args = ['keeper', 'other'].flatMap((name) =>
+    project.plugin(name, toolPlugin(name, body, { inject: ['credentials'] })),
+  )
+  const calls = [
+    { name: 'keeper', args: { value: 'mine' } },
+    ...['keeper', 'other'].map((name) => ({ name, args: {} })),
+  ]
+  const { results } = await project.calls(calls, { args })
+  expect(results).toEqual(['mine', 'mine', expect.stringContaining('may not use the secret SHARED_TOKEN')])
+})
+
+test('a listener of llm/stream knows a request that its own plugin made', async () => {
+  const project = new Project()
+  project.policy({ rules: [{ for: 'plugin', allow: { permissions: ['llm:stream', 'conversation:read', 'rewrite'] } }] })
+  const source = `export const inject = ['llm']
+  export function apply(ctx) {
+    const mine = new WeakSet()
+    let depth = 0
+    ctx.on('llm/stream', (options, next) => {
+      if (mine.has(options) || ++depth > 2) return next()
+      const again = { ...options, system: 'depth ' + depth }
+      mine.add(again)
+      return ctx.llm.stream(again)
+    })
+  }`
+  const { stdout, model } = await project.run([{ text: 'done' }], { args: project.plugin('again', source) })
+  expect([stdout, model.requests[0]!.raw]).toEqual(['done\n', expect.stringContaining('depth 1')])
+})
