@@ -138,7 +138,9 @@ export class Approvals {
     const policy = this.#policy()
     const combines = this.#combinesReadWithNetwork(policy, item)
     const lasting = lastingGrants(policy, item, combines && capability.kind === 'host')
-    const choices: Choice[] = ['once', 'session', 'always', 'rejected']
+    // A plugin's sandbox is built from its stored grants, so no shorter answer would show it the path.
+    const mustLast = principal.kind === 'plugin' && capability.kind === 'path'
+    const choices: Choice[] = mustLast ? ['always', 'rejected'] : ['once', 'session', 'always', 'rejected']
     const offered = choices.filter((c) => (c === 'always' ? lasting.length > 0 : c !== 'session' || !item.isSingle))
     const summary = `${describePrincipal(principal)} asks to ${describeCapability(capability)}`
     const warning = combines ? 'It could then both read your data and send it over the network.' : undefined

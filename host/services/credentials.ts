@@ -1,6 +1,7 @@
 import { Service, type Context } from '../../kernel/index.ts'
 import type { Core } from '../core.ts'
-import type { Credentials } from '../secrets/index.ts'
+import { credentialsHome } from '../plugins/data.ts'
+import { Credentials } from '../secrets/index.ts'
 import { callerOf, scopeOf } from './caller.ts'
 
 /** Hands a secret to a plugin that was granted it by name. */
@@ -14,6 +15,8 @@ export class CredentialsService extends Service {
   }
 
   async resolve(name: string): Promise<ReturnType<Credentials['resolve']>> {
+    const own = this.own()?.resolve(name)
+    if (own) return own
     const sessionId = await this.authorise(name)
     const { principal } = callerOf(this.ctx)
     const found = this.core.credentials.resolve(name)
@@ -27,8 +30,26 @@ export class CredentialsService extends Service {
   }
 
   async describe(name: string): Promise<ReturnType<Credentials['describe']>> {
+    const own = this.own()?.describe(name)
+    if (own?.configured) return own
     await this.authorise(name)
     return this.core.credentials.describe(name)
+  }
+
+  async set(name: string, value: string | undefined): Promise<void> {
+    const own = this.own()
+    if (!own) throw new Error('Only a plugin of yours can keep credentials of its own')
+    await (value === undefined ? own.unset(name) : own.set(name, value))
+  }
+
+  unset(name: string): Promise<void> {
+    return this.set(name, undefined)
+  }
+
+  /** What a plugin sets goes to a file of its own, so that it can never replace a key that others use. */
+  private own(): Credentials | undefined {
+    const { kind, name } = callerOf(this.ctx).principal
+    return kind === 'plugin' ? new Credentials(credentialsHome(this.core.home, name), {}) : undefined
   }
 
   private async authorise(name: string): Promise<string | undefined> {

@@ -4,7 +4,7 @@ import type { Api } from './define.ts'
 
 const Reference = Type.String({ pattern: '^[A-Za-z_][A-Za-z0-9_]{0,127}$' })
 
-/** Every method also needs the grant of the secret that it names. */
+/** A plugin finds what it has set itself. For any other name it needs the grant of that secret. */
 export const credentials = {
   resolve: method(
     'async',
@@ -12,6 +12,8 @@ export const credentials = {
     [Reference],
     Type.Optional(Type.Object({ value: Type.String(), source: Type.String() })),
   ),
+  set: method('async', 'basic', [Reference, Type.String()]),
+  unset: method('async', 'basic', [Reference]),
   describe: method(
     'async',
     'basic',

@@ -6,6 +6,7 @@ import type { FsProvider } from '../../../sdk/contracts/fs.ts'
 import type { ResultBlock, ToolSchema } from '../../../sdk/contracts/messages.ts'
 import type * as Contract from '../../../sdk/contracts/tools.ts'
 import type { Core } from '../../core.ts'
+import { askingForPaths } from '../../plugins/missing-paths.ts'
 import { about, callerOf, origins, scopeOf, withScope, type Caller, type Scope } from '../caller.ts'
 import { asLive, type LiveSession } from '../sessions/index.ts'
 import { Pipeline } from './pipeline.ts'
@@ -34,7 +35,8 @@ export class Tools extends Service {
 
   register(tool: Contract.HostedTool): Off {
     this.registry.checkNew(this.ctx, tool, limitsFor(this.config.core.policy, callerOf(this.ctx).principal).tools)
-    return this.registry.add(this.registry.tools, this.ctx, tool, `tool ${tool.name}`, this.announcer())
+    const asking = askingForPaths(tool, callerOf(this.ctx), this.config.core)
+    return this.registry.add(this.registry.tools, this.ctx, asking, `tool ${tool.name}`, this.announcer())
   }
 
   guard(guard: ToolGuard): Off {

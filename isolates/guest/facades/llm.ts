@@ -1,5 +1,6 @@
 import type { Api, Awaitable, Off } from '../../../sdk/contracts/define.ts'
 import type { Adapter, Chunk, llm, ModelRequest, ResolvedModel, RetryPolicy } from '../../../sdk/contracts/llm.ts'
+import { remembering } from './own-requests.ts'
 
 type Remote = Api<typeof llm>
 
@@ -35,6 +36,8 @@ function toWire(names: string[], adapter: PluginAdapter): Adapter {
 }
 
 export const llmFacade = {
+  stream: (remote: Remote, request: ModelRequest): AsyncIterable<Chunk> => remembering(request, remote.stream(request)),
+
   registerAdapter(remote: Remote, names: string[], adapter: PluginAdapter): Off & { replace(names: string[]): void } {
     const register = (list: string[]): Off => remote.registerAdapter(list, toWire(list, adapter))
     let off = register(names)
