@@ -1,11 +1,14 @@
 // One session that is open in the web app. Messages wait here, not in the agent's inbox, so that they can be seen and
 // taken back, and so that stopping loses none.
 import type { Message } from '../../sdk/contracts/messages.ts'
+import type { UserTerminal } from '../../sdk/contracts/user-terminal.ts'
 import type { SessionSummary } from '../../sdk/contracts/web-app-views.ts'
 import { textOf } from '../../sdk/messages.ts'
 import { UserError } from '../errors.ts'
 import type { Harness } from '../harness.ts'
+import { withScope } from '../services/caller.ts'
 import type { LiveAgent } from '../services/live-agent.ts'
+import type { OwnedPanel, Panels } from '../services/panels.ts'
 import { oneLine } from '../terminal-text.ts'
 import type { Changes } from './changes.ts'
 
@@ -40,6 +43,7 @@ export class Conversation {
     return {
       status,
       model: `${options.provider}/${options.model}`,
+      panels: this.#panels.map(({ id, title, owner }) => ({ id, title, owner })),
       hasSandbox: this.harness.hasSandbox(session),
       queue: this.#queue.map(({ message, steer }) => ({
         id: message.id,
@@ -47,6 +51,22 @@ export class Conversation {
         steer,
       })),
     }
+  }
+
+  get terminals(): UserTerminal {
+    const provider = withScope(this.harness.ctx, this.agent.session).get('userTerminal')
+    if (provider) return provider
+    throw new UserError('There is no terminal. Enable the plugin user-terminal.')
+  }
+
+  get #panels(): OwnedPanel[] {
+    return (this.harness.ctx.get('panels') as unknown as Panels | undefined)?.of(this.agent.session) ?? []
+  }
+
+  panel(id: string): OwnedPanel {
+    const panel = this.#panels.find((each) => each.id === id)
+    if (panel) return panel
+    throw new UserError('The plugin has taken this panel away.')
   }
 
   /** The session does not count as idle until the returned function is called. */

@@ -18,6 +18,7 @@ import { auditPage } from './audit.ts'
 import { Changes } from './changes.ts'
 import { Conversations } from './conversations.ts'
 import { listFolder, setProvider } from './first-run.ts'
+import { Installs } from './installs.ts'
 import { Library, maxTitleLength, requestAt } from './library.ts'
 import { Logs } from './logs.ts'
 import { Places } from './places.ts'
@@ -42,6 +43,7 @@ export class Desk {
   readonly #prompts = new Prompts(this.#changes)
   readonly #library: Library
   readonly #logs: Logs
+  readonly #installs: Installs
   readonly #conversations: Conversations
   readonly #retiring: NodeJS.Timeout
   #notices: Overview['notices'] = []
@@ -57,6 +59,14 @@ export class Desk {
     this.#options = options
     this.#library = new Library(places.home)
     this.#logs = new Logs(places.home)
+    const { env, sandbox } = options
+    this.#installs = new Installs(places, {
+      home: places.home,
+      env,
+      sandbox,
+      cwd: process.cwd(),
+      notify: (line) => options.notify(oneLine(line)),
+    })
     this.#conversations = new Conversations(places, this.#library, this.#changes)
     for (const part of [this.#prompts, this.#logs, this.#conversations]) places.onOpen.add((each) => part.serve(each))
     const retire = (): unknown =>
@@ -121,11 +131,34 @@ export class Desk {
         yield* library.export(session, format)
       },
 
+      async *terminal({ session, ...shell }, signal) {
+        const conversation = await conversations.open(session)
+        const release = conversation.hold()
+        try {
+          yield* conversation.terminals.open(shell, signal)
+        } finally {
+          release()
+        }
+      },
+      typeInTerminal: async ({ session, ...input }) => conversations.find(session)?.terminals.type(input),
+      resizeTerminal: async ({ session, ...size }) => conversations.find(session)?.terminals.resize(size),
+      panel: async ({ session, panel }) => (await conversations.open(session)).panel(panel).html,
+      async panelMessage({ session, panel, message }) {
+        return (await conversations.open(session)).panel(panel).onMessage?.(message, { sessionId: session })
+      },
+
       plugins: async (request) => (await this.#board(request)).report(),
       changePlugin: async ({ key, action, ...request }) => {
         const board = await this.#board(request)
-        await board.change(key, action, (disabled) => patchRow(places, profile, key, ['disabled'], disabled))
+        await board.change(key, action, (id, disabled) => patchRow(places, profile, id, ['disabled'], disabled))
       },
+      settings: async ({ key, ...site }) => (await this.#board(site)).settings(key),
+      saveSettings: async ({ key, namespace, edits, revision, ...site }) =>
+        (await this.#board(site)).saveSettings(key, namespace, edits, revision),
+      proposePlugin: ({ source, allowScripts }, signal) => this.#installs.propose(source, allowScripts, signal),
+      pluginSheet: async ({ id, grants }) => this.#installs.sheet(id, grants),
+      installPlugin: ({ id, grants }) => this.#installs.accept(id, grants),
+
       async audit(query) {
         await Promise.all(places.running().map(({ core }) => core.audit.flush()))
         return auditPage(home, query)
@@ -160,7 +193,7 @@ export class Desk {
 
   async #board({ session, ...place }: Place & { session?: string }): Promise<PluginBoard> {
     const open = session === undefined ? undefined : this.#conversations.find(session)
-    return new PluginBoard(open?.harness ?? (await this.places.open(place)), open?.agent.session)
+    return new PluginBoard(open?.harness ?? (await this.places.open(place)), open?.agent.session, this.#installs)
   }
 
   async #demo(): Promise<string> {

@@ -46,7 +46,7 @@ export class Prompts {
       return this.#ask({ ...masked, id: randomUUID(), session: session && rootOf(session).id }, signal)
     }
     const answerer: Answerer = async (question, signal) => {
-      const { principal, capability, toolCall, summary, reason, note, warning, choices, sessionId } = question
+      const { principal, capability, toolCall, summary, reason, note, code, warning, choices, sessionId } = question
       const { kind, name, digest } = principal
       const rule = inlineYaml(ruleAllowing(principal, capability).allow)
       const prompt = {
@@ -56,6 +56,7 @@ export class Prompts {
         preview: toolCall?.preview,
         reason,
         note,
+        code,
         warning,
       }
       return (await ask({ kind: 'approval', ...prompt, choices }, sessionId, signal)).choice!

@@ -1,12 +1,11 @@
 // One tab's socket. A stream is read only as fast as the tab reads it, so a slow tab holds up only its own streams.
 import type { WebSocket } from 'ws'
 import type { WebApp } from '../../sdk/index.ts'
-import type { ServerMessage, TabMessage } from './protocol.ts'
+import { fits, maxDepth, type ServerMessage, type TabMessage } from './protocol.ts'
 
 type Operation = (request: object, signal: AbortSignal) => Promise<unknown> | AsyncIterable<unknown>
 
 const maxCalls = 200
-const maxDepth = 32
 
 export function relay(tab: WebSocket, app: WebApp): void {
   const operations = app as unknown as Record<string, Operation>
@@ -52,11 +51,4 @@ function parse(text: string): TabMessage | undefined {
   } catch {
     return undefined
   }
-}
-
-/** The supervisor ends a cell that sends it something deeply nested, and that would cut off every tab. */
-function fits(value: unknown, depth: number): boolean {
-  return (
-    typeof value !== 'object' || !value || (depth > 0 && Object.values(value).every((each) => fits(each, depth - 1)))
-  )
 }

@@ -40,6 +40,12 @@ export interface Folder {
   folders: string[]
 }
 
+export interface PanelSummary {
+  id: string
+  title: string
+  owner: string
+}
+
 export interface SessionSummary {
   id: string
   title: string
@@ -51,6 +57,7 @@ export interface SessionSummary {
   /** `stored` is not open in this server. */
   status: 'stored' | 'idle' | 'running'
   hasSandbox?: boolean
+  panels?: PanelSummary[]
   /** A `steer` has been handed to the agent, which has yet to read it. */
   queue: { id: string; text: string; steer: boolean }[]
 }
@@ -64,6 +71,8 @@ export interface ApprovalPrompt {
   preview?: string
   reason?: string
   note?: string
+  /** The source of the generated plugin that asks. */
+  code?: string
   warning?: string
   choices: readonly ('once' | 'session' | 'always' | 'rejected')[]
 }
@@ -114,12 +123,20 @@ export interface PluginView {
   provides: string[]
   grants: { name: string; words: string; level: string }[]
   denials: AuditRow[]
-  actions: ('disable' | 'enable' | 'restart' | 'revoke')[]
+  actions: ('disable' | 'enable' | 'restart' | 'revoke' | 'uninstall')[]
 }
 
 export interface PluginReport {
   plugins: PluginView[]
   runners: { name: string; memoryBytes?: number }[]
+}
+
+export interface SheetView {
+  title: string
+  source: string
+  sections: { title: string; items: string[] }[]
+  /** What the package gets only if the user names it. */
+  choices: { grant: string; words: string; note?: string }[]
 }
 
 export interface AuditRow {

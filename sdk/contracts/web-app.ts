@@ -1,11 +1,13 @@
 // What the web app's server may ask of the supervisor. Whoever holds these acts as the user, in every workspace, so
 // the services exist only beside the server's own row, and their permission is granted only by name.
 import { Type, type Static, type TObject, type TProperties, type TSchema, type TUnsafe } from '@sinclair/typebox'
-import { Count, method, Name, Nothing, OneOf, Signal, type Api, type Method } from './define.ts'
+import { Count, Json, method, Name, Nothing, OneOf, Signal, type Api, type Method } from './define.ts'
 import type { CommandDescriptor } from './commands.ts'
 import type { ModelRequest } from './llm.ts'
 import { ResultBlock } from './messages.ts'
+import type { SettingsDescriptor } from './settings.ts'
 import { UserAnswer } from './user-questions.ts'
+import { Keys, terminalSize } from './user-terminal.ts'
 import type * as View from './web-app-views.ts'
 import { ResponsePart, RouteRequest, ServerAddress } from './web-server.ts'
 
@@ -39,6 +41,9 @@ const session = Name
 /** A workspace under a policy. Without one, the policy is the user's own. */
 export const Place = Type.Object({ workspace: Text, policy: Type.Optional(Name) })
 export type Place = Static<typeof Place>
+
+/** With a session that is open, its preset's plugins are included. */
+const site = { ...Place.properties, session: Type.Optional(session) }
 
 export const ProviderChoice = Type.Object({
   kind: OneOf('deepseek', 'openai', 'local'),
@@ -89,13 +94,23 @@ export const webApp = {
   search: call({ text: Type.String({ minLength: 1, maxLength: 200 }) }, Data<View.SearchHit[]>()),
   export: stream({ session, format: OneOf('markdown', 'jsonl') }, Type.String()),
 
-  plugins: call({ ...Place.properties, session: Type.Optional(session) }, Data<View.PluginReport>()),
-  changePlugin: call({
-    ...Place.properties,
-    session: Type.Optional(session),
-    key: Text,
-    action: OneOf('disable', 'enable', 'restart', 'revoke'),
-  }),
+  /** What a new shell in the session's sandbox prints. The tab chooses its `id`. */
+  terminal: stream({ session, id: Name, ...terminalSize }, Type.String()),
+  typeInTerminal: call({ session, id: Name, keys: Keys }),
+  resizeTerminal: call({ session, id: Name, ...terminalSize }),
+  /** The panel's page. */
+  panel: call({ session, panel: Name }, Type.String()),
+  panelMessage: call({ session, panel: Name, message: Json }, Type.Optional(Json)),
+
+  plugins: call(site, Data<View.PluginReport>()),
+  changePlugin: call({ ...site, key: Text, action: OneOf('disable', 'enable', 'restart', 'revoke', 'uninstall') }),
+  settings: call({ ...site, key: Text }, Data<SettingsDescriptor[]>()),
+  saveSettings: call({ ...site, key: Text, namespace: Name, revision: Count, edits: Type.Array(Json) }),
+  /** Fetches a package and tries it. Gives the `id` for the next two, which lasts until the stream is left. */
+  proposePlugin: stream({ source: Text, allowScripts: Type.Boolean() }, Name),
+  pluginSheet: call({ id: Name, grants: Type.Array(Text) }, Data<View.SheetView>()),
+  installPlugin: call({ id: Name, grants: Type.Array(Text) }),
+
   audit: call(AuditQuery.properties, Data<View.AuditPage>()),
   verifyAudit: call({}, Data<{ ok: boolean; records: number; problem?: string }>()),
 }

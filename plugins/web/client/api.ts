@@ -1,7 +1,7 @@
 // The `webApp` contract over one socket, which reconnects by itself.
 import { signal } from '@preact/signals'
 import type { WebApp } from '../../../sdk/index.ts'
-import { maxMessageBytes, socketPath, socketProtocol, type ServerMessage } from '../protocol.ts'
+import { fits, maxDepth, maxMessageBytes, socketPath, socketProtocol, type ServerMessage } from '../protocol.ts'
 
 type Method = keyof WebApp
 type Request<M extends Method> = Parameters<WebApp[M]>[0]
@@ -74,6 +74,7 @@ export async function call<M extends Method>(
   const text = JSON.stringify({ id, method, request })
   if (text.length > maxMessageBytes)
     throw new Error(`That is over ${maxMessageBytes / 2 ** 20} MiB. Send less at once.`)
+  if (!fits(request, maxDepth - 1)) throw new Error(`That is nested more than ${maxDepth} levels deep.`)
   const { promise, resolve, reject } = Promise.withResolvers<Result<M>>()
   const withdraw = (): void => {
     socket.send(JSON.stringify({ id }))

@@ -43,7 +43,9 @@ export class Trajectory {
     } else if (type === 'user/message') {
       const { source, content } = data as Message
       this.#open({ lane: 'input', name: source.plugin ?? source.kind, text: wordsOf(content), event })
-    } else if (type === 'tool/call') {
+    } else if (type === 'tool/nested-result' && this.#calls.has(asText(fields.callId))) {
+      Object.assign(this.#calls.get(asText(fields.callId))!, { result: event, isError: fields.isError })
+    } else if (type === 'tool/call' || type === 'tool/nested-call') {
       const span = this.#open({ lane: 'tool', name: asText(fields.name), text: asText(fields.arguments), event })
       this.#calls.set(asText(fields.callId), span)
     } else if (type !== 'tool/result' || !this.#answer(event)) {

@@ -4,11 +4,20 @@ import type { AssistantChunk, AssistantMessage, ContentBlock, LlmRetry, Message 
 import type { ResultBlock, SessionEvent, SubagentProgress, TurnEnd } from '../../../../sdk/index.ts'
 import { asRecord, asText, duration } from '../format.ts'
 
+export interface NestedCall {
+  callId: unknown
+  name: string
+  arguments: unknown
+  isError?: boolean
+}
+
 export interface Call {
   kind: 'call'
   name: string
   arguments: string
   startedAt?: number
+  /** The calls that it made itself, as `run_code` does. */
+  nested?: NestedCall[]
   result?: { content: ResultBlock[]; isError: boolean; ms?: number; view?: unknown }
 }
 
@@ -73,6 +82,17 @@ export class Transcript {
         return this.#change<Call>(`call ${fields.callId}`, () => ({ startedAt: time }))
       case 'tool/result':
         return this.#addResult(fields, time)
+      case 'tool/nested-call': {
+        const root = `call ${fields.rootCallId}`
+        if (this.#places.has(root)) this.#places.set(`nested ${fields.callId}`, this.#places.get(root)!)
+        return this.#change<Call>(root, ({ nested = [] }) => ({ nested: [...nested, data as NestedCall] }))
+      }
+      case 'tool/nested-result':
+        return this.#change<Call>(`nested ${fields.callId}`, ({ nested }) => ({
+          nested: nested?.map((call) =>
+            call.callId === fields.callId ? { ...call, isError: fields.isError === true } : call,
+          ),
+        }))
       case 'llm/retry': {
         const { failure, delayMs } = data as LlmRetry
         return this.#note(`Trying again in ${duration(delayMs)}: ${failure.message}`)

@@ -38,7 +38,7 @@ export function Prompts({ session }: { session?: string }): VNode | null {
 }
 
 function Approval(prompt: ApprovalPrompt & { id: string }): VNode {
-  const { id, principal, summary, rule, preview, reason, note, warning } = prompt
+  const { id, principal, summary, rule, preview, code, reason, note, warning } = prompt
   const { run, error, isBusy } = useAction()
   const answer = (choice: Choice): void => run(() => call('answer', { id, choice }))
   useLayoutEffect(() => {
@@ -59,6 +59,7 @@ function Approval(prompt: ApprovalPrompt & { id: string }): VNode {
         <span class="sentence">{summary}</span>
       </h2>
       {preview && <Text text={visible(preview)} />}
+      {code && <Text text={visible(code)} />}
       <Facts
         facts={{
           Who: <code title={principal.digest}>{`${who} ${principal.digest?.slice(0, 19) ?? ''}`.trim()}</code>,

@@ -31,6 +31,7 @@ interface Card {
 }
 
 const maxDiffLines = 400
+const maxNestedCalls = 200
 
 export function ToolCard({ call }: { call: Call }): VNode {
   const { name, result } = call
@@ -51,18 +52,25 @@ export function ToolCard({ call }: { call: Call }): VNode {
       <span class="grow clip mono">{visible(asText(subject).slice(0, 300))}</span>
       {exitCode && <span class="bad">exit {exitCode}</span>}
       {result?.ms !== undefined && <span class="faint">{duration(result.ms)}</span>}
-      {!result ? (
-        <Spinner />
-      ) : hasFailed ? (
-        <X class="bad" aria-label="Failed" />
-      ) : (
-        <Check class="good" aria-label="Done" />
-      )}
+      <Outcome isError={result && hasFailed} />
     </>
   )
   return (
     <Fold class="card" summary={summary} isOpen={isOpen || result?.isError}>
       {body}
+      {call.nested && (
+        <ul class="nested" aria-label="Its calls">
+          {call.nested.slice(-maxNestedCalls).map((inner) => (
+            <li class="row">
+              <strong>{inner.name}</strong>
+              <span class="grow clip mono faint">
+                {visible(asText(subjectOf(asRecord(inner.arguments))).slice(0, 300))}
+              </span>
+              <Outcome isError={inner.isError ?? (result && true)} />
+            </li>
+          ))}
+        </ul>
+      )}
       {(!hidesResult || hasFailed) &&
         result?.content.map((block) =>
           block.type === 'image' ? (
@@ -73,6 +81,16 @@ export function ToolCard({ call }: { call: Call }): VNode {
         )}
     </Fold>
   )
+}
+
+/** Undefined means that it is still running. */
+function Outcome({ isError }: { isError: boolean | undefined }): VNode {
+  if (isError === undefined) return <Spinner />
+  return isError ? <X class="bad" aria-label="Failed" /> : <Check class="good" aria-label="Done" />
+}
+
+function subjectOf(args: Fields): unknown {
+  return Object.values(args).find((value) => typeof value === 'string')
 }
 
 function cardOf(name: string, args: Fields, json: string): Card {
@@ -113,7 +131,7 @@ function cardOf(name: string, args: Fields, json: string): Card {
       isOpen: true,
     }
   }
-  const subject = Object.values(args).find((value) => typeof value === 'string')
+  const subject = subjectOf(args)
   return {
     icon: name.startsWith('cordis_') ? Puzzle : Wrench,
     subject,

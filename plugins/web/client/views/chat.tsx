@@ -34,6 +34,7 @@ export function Chat({ id, summary, log }: { id: string; summary?: SessionSummar
   const toEnd = (): void => {
     view.follows = true
     scroller.current!.scrollTop = scroller.current!.scrollHeight
+    view.top = scroller.current!.scrollTop
   }
 
   useLayoutEffect(() => {

@@ -1,4 +1,4 @@
-import { Folder, MessageSquare, X } from 'lucide-preact'
+import { Folder, MessageSquare, Plus, X } from 'lucide-preact'
 import type { VNode } from 'preact'
 import { useState } from 'preact/hooks'
 import type { Place, PluginView } from '../../../../sdk/index.ts'
@@ -8,11 +8,19 @@ import { useAction, useLoaded } from '../hooks.ts'
 import { Empty, Facts, Header, IconButton, Picker, Problem, Waiting } from '../parts/basics.tsx'
 import { go, overview, sessionOf, workspace } from '../state.ts'
 import { Graph } from './graph.tsx'
+import { InstallDialog } from './install.tsx'
+import { Settings } from './settings.tsx'
 
 export type Site = Place & { session?: string }
 
 const refreshMs = 2000
-const verbs = { restart: 'Restart', disable: 'Disable', enable: 'Enable', revoke: 'Revoke its grants' }
+const verbs = {
+  restart: 'Restart',
+  disable: 'Disable',
+  enable: 'Enable',
+  revoke: 'Revoke its grants',
+  uninstall: 'Uninstall',
+}
 
 export function Plugins({ session: id }: { session?: string }): VNode {
   const session = sessionOf(id)
@@ -20,6 +28,7 @@ export function Plugins({ session: id }: { session?: string }): VNode {
   const site = path === undefined ? undefined : { workspace: path, policy: session?.policy, session: session?.id }
   const { value: report, error, reload } = useLoaded(site, async () => site && call('plugins', site), refreshMs)
   const [key, select] = useState<string>()
+  const [isInstalling, setInstalling] = useState(false)
   const selected = report?.plugins.find((plugin) => plugin.key === key)
   const open = overview.value!.sessions.filter(({ status }) => status !== 'stored')
   const options = [
@@ -39,7 +48,11 @@ export function Plugins({ session: id }: { session?: string }): VNode {
             onChange={(id) => go('plugins', id)}
           />
         </div>
+        <button onClick={() => setInstalling(true)}>
+          <Plus /> Install
+        </button>
       </Header>
+      {isInstalling && <InstallDialog onClose={() => (setInstalling(false), reload())} />}
       {!site ? (
         <Empty icon={Folder} title="Plugins run in a workspace">
           <a href="#/">Choose one</a>
@@ -101,6 +114,7 @@ function Detail(props: { site: Site; plugin: PluginView; onChange(): void; onClo
           Provides: plugin.provides.join(', '),
         }}
       />
+      {state === 'active' && <Settings site={site} plugin={key} />}
       {principal && (
         <>
           <h3>It may</h3>

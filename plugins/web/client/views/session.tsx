@@ -1,6 +1,6 @@
 import { Download, Ellipsis, GitFork, Pencil, Puzzle, Trash } from 'lucide-preact'
 import type { VNode } from 'preact'
-import { useState } from 'preact/hooks'
+import { useRef, useState } from 'preact/hooks'
 import type { SessionSummary } from '../../../../sdk/index.ts'
 import { call } from '../api.ts'
 import { folderName } from '../format.ts'
@@ -9,6 +9,8 @@ import { AskText } from '../parts/ask-text.tsx'
 import { Dialog, Header, Waiting } from '../parts/basics.tsx'
 import { go, overview, report, sessionOf } from '../state.ts'
 import { Chat, fork } from './chat.tsx'
+import { Panel } from './panel.tsx'
+import { TerminalView } from './terminal.tsx'
 import { TrajectoryView } from './trajectory.tsx'
 
 export function Session({ id, tab }: { id: string; tab: string }): VNode {
@@ -17,7 +19,12 @@ export function Session({ id, tab }: { id: string; tab: string }): VNode {
   const tabs = [
     { id: 'chat', title: 'Chat' },
     { id: 'trajectory', title: 'Trajectory' },
+    ...(summary ? [{ id: 'terminal', title: 'Terminal' }] : []),
+    ...(summary?.panels ?? []),
   ]
+  const panel = summary?.panels?.find((each) => each.id === tab)
+  const hasTerminal = useRef(false)
+  hasTerminal.current ||= tab === 'terminal'
   const isAsking = overview.value!.prompts.some(({ session }) => (session ?? id) === id)
   return (
     <>
@@ -33,6 +40,7 @@ export function Session({ id, tab }: { id: string; tab: string }): VNode {
         <nav class="segments tabs" aria-label="Views">
           {tabs.map((each) => (
             <a href={`#/session/${id}/${each.id}`} aria-current={each.id === tab}>
+              {'owner' in each && <Puzzle />}
               {each.title}
               {each.id === 'chat' && tab !== 'chat' && isAsking && <span class="tag attention">Needs you</span>}
             </a>
@@ -44,9 +52,12 @@ export function Session({ id, tab }: { id: string; tab: string }): VNode {
         <Waiting error={log.error} />
       ) : tab === 'trajectory' ? (
         <TrajectoryView session={id} log={log} />
+      ) : panel ? (
+        <Panel key={panel.id} session={id} {...panel} />
       ) : (
-        tab === 'chat' && <Chat id={id} summary={summary} log={log} />
+        tab !== 'terminal' && <Chat id={id} summary={summary} log={log} />
       )}
+      {hasTerminal.current && log.isLoaded && <TerminalView session={id} isShown={tab === 'terminal'} />}
     </>
   )
 }

@@ -1,0 +1,5 @@
+cell: worker
+place: sandbox
+perSession: true
+onDemand: true
+provides: [userTerminal]

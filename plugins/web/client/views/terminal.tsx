@@ -1,0 +1,40 @@
+import { RotateCw, ShieldCheck } from 'lucide-preact'
+import type { VNode } from 'preact'
+import { useEffect, useRef, useState } from 'preact/hooks'
+
+/** The shell lasts for as long as this is mounted, whether or not it shows. */
+export function TerminalView({ session, isShown }: { session: string; isShown: boolean }): VNode {
+  const screen = useRef<HTMLDivElement>(null)
+  const [ending, setEnding] = useState<string>()
+  const [round, setRound] = useState(0)
+  useEffect(() => {
+    const stop = new AbortController()
+    setEnding(undefined)
+    import('./shell.ts')
+      .then(({ runShell }) => runShell(screen.current!, session, stop.signal))
+      .then(
+        () => setEnding('The shell has ended.'),
+        ({ message }: Error) => stop.signal.aborted || setEnding(message),
+      )
+    return () => stop.abort()
+  }, [round])
+  useEffect(() => void (isShown && screen.current!.querySelector('textarea')?.focus()), [isShown])
+  return (
+    <div class="stage" hidden={!isShown}>
+      <p class="strip row faint">
+        <ShieldCheck />
+        <span class="grow clip">
+          {ending ?? "A shell in the session's sandbox, with the rights of the agent's commands. Shift+Esc leaves it."}
+        </span>
+        {ending && (
+          <button onClick={() => setRound(round + 1)}>
+            <RotateCw /> New shell
+          </button>
+        )}
+      </p>
+      <div class="console">
+        <div ref={screen} />
+      </div>
+    </div>
+  )
+}
