@@ -12,7 +12,8 @@ async function setUp(answer, { text = '', ceiling = '', flag } = {}) {
   const records = []
   const answerer = answer && vi.fn(typeof answer === 'string' ? async () => answer : answer)
   const audit = { record: (entry) => records.push(entry) }
-  const approvals = new Approvals({ policy: () => state.policy, grants: new GrantStore(home), audit, answerer })
+  const grants = new GrantStore(home)
+  const approvals = new Approvals({ policy: () => grants.applyTo(state.policy), grants, audit, answerer })
   const ask = (rest = {}) =>
     approvals.request({ principal: aCommand, sessionId: 's1', capability: host('a.example'), ...rest })
   const call = (callId, rest) =>
@@ -58,7 +59,7 @@ describe('Approvals', () => {
     const text = 'rules: [{ for: plugin, allow: { permissions: [workspace:read] } }]'
     const { ask, load, answerer } = await setUp('always', { text })
     await ask({ principal: plugin })
-    expect(await ask({ principal: plugin, sessionId: 's2' })).toBe('always')
+    expect(await ask({ principal: plugin, sessionId: 's2' })).toBe('once')
     expect(answerer.mock.calls).toMatchObject([[{ warning: expect.stringContaining('both read') }, {}]])
     const policy = await load()
     expect([plugin, { ...plugin, digest: 'new' }].map((who) => decide(policy, who, host('a.example')).effect)).toEqual([

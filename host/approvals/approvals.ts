@@ -19,7 +19,7 @@ import { MergingQueue } from './queue.ts'
 import { isApproved, type Answerer, type ApprovalRequest, type Choice, type Outcome, type Refusal } from './types.ts'
 
 export interface ApprovalsOptions {
-  /** The policy in force now. */
+  /** The policy in force now, with the stored grants as they are now. */
   policy: () => Policy
   grants: GrantStore
   audit: Auditor
@@ -112,12 +112,8 @@ export class Approvals {
     for (const [key, refusal] of this.#refusals) if (refusal.sessionId === sessionId) this.#refusals.delete(key)
   }
 
-  #policy(): Policy {
-    return this.#options.grants.applyTo(this.#options.policy())
-  }
-
   #decision({ request, capability }: Case): Decision {
-    return decide(this.#policy(), request.principal, capability)
+    return decide(this.#options.policy(), request.principal, capability)
   }
 
   /** The outcome, when it takes no question. */
@@ -135,7 +131,7 @@ export class Approvals {
     if (settled) return settled
     const { request, capability, holder } = item
     const { principal, sessionId, toolCall, reason, note } = request
-    const policy = this.#policy()
+    const policy = this.#options.policy()
     const combines = this.#combinesReadWithNetwork(policy, item)
     const lasting = lastingGrants(policy, item, combines && capability.kind === 'host')
     // A plugin's sandbox is built from its stored grants, so no shorter answer would show it the path.
