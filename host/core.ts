@@ -17,6 +17,8 @@ export interface CoreOptions {
   /** The name of a shipped policy, or a file. */
   policy?: string
   allowHosts?: readonly string[]
+  /** As in mcp.json. */
+  mcpServers?: Record<string, object>
   sandbox?: string
   image?: string
   /** Without one, whatever needs approval is refused at once. */
@@ -46,7 +48,7 @@ export interface Core {
 }
 
 export async function openCore(options: CoreOptions): Promise<Core> {
-  const { env, allowHosts, answerer, image } = options
+  const { env, allowHosts, mcpServers, answerer, image } = options
   const home = cordonHome(env)
   const workspace = checkWorkspace(resolve(options.workspace), home, env)
   try {
@@ -54,7 +56,7 @@ export async function openCore(options: CoreOptions): Promise<Core> {
   } catch (cause) {
     throw fileError(home, 'written', cause)
   }
-  const policy = await loadPolicy({ flag: options.policy, allowHosts, home, workspace, env })
+  const policy = await loadPolicy({ flag: options.policy, allowHosts, mcpServers, home, workspace, env })
   const credentials = new Credentials(home, env)
   const { redactor } = credentials
   const audit = new AuditLog(home, redactor)

@@ -26,6 +26,8 @@ export const auditLimits = {
 
 export class AuditLog implements Auditor {
   readonly file: string
+  /** Each hears every entry as it was given, secrets included, and must not throw. */
+  readonly onRecord = new Set<(entry: AuditEntry) => void>()
   readonly #redact: (value: unknown) => unknown
   /** Keyed by content, so that repeats within a batch become one record with a count. */
   #queue = new Map<string, AuditEvent>()
@@ -40,7 +42,10 @@ export class AuditLog implements Auditor {
   }
 
   /** Never blocks and never throws. A failure to write surfaces in `flush`. */
-  record({ type, principal: { kind, name, digest }, sessionId, ...detail }: AuditEntry): void {
+  record(entry: AuditEntry): void {
+    for (const listener of this.onRecord) listener(entry)
+    const { type, principal: who, sessionId, ...detail } = entry
+    const { kind, name, digest } = who
     const principal = { kind, name: name.slice(0, 256), digest: digest?.slice(0, 256) }
     const source = JSON.stringify([type, principal])
     const event = { type, principal, sessionId: sessionId?.slice(0, 256) }

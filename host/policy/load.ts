@@ -17,6 +17,8 @@ export interface PolicyOptions {
   flag?: string
   /** `--allow-host`, for commands and the model's tools. */
   allowHosts?: readonly string[]
+  /** More MCP servers, written as in mcp.json: an editor's, or those of a program that embeds Cordon. */
+  mcpServers?: Record<string, object>
   home: string
   workspace: string
   /** `CORDON_CEILING` names one more ceiling. Nothing switches the administrator's off. */
@@ -36,6 +38,7 @@ const systemCeiling = '/etc/cordon/policy.yml'
 export async function loadPolicy({
   flag,
   allowHosts = [],
+  mcpServers: given,
   home,
   workspace,
   env,
@@ -65,6 +68,7 @@ export async function loadPolicy({
   const mcpFiles = [
     isPresent(mcpFile) ? parseMcpFile(readText(mcpFile), mcpFile) : [],
     mcpText === undefined ? [] : parseMcpFile(mcpText, join(workspaceConfig.folder, 'mcp.json')),
+    given ? parseMcpFile(JSON.stringify({ mcpServers: given }), 'mcpServers') : [],
   ]
   const mcpServers = await readMcpServers(mcpFiles.flat(), { workspace, env })
 
