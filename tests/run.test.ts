@@ -108,7 +108,7 @@ describe('the task and the answer', () => {
     const { stdout } = await project.calls([bash('echo hi')], { args: ['--json'] })
     const [header, ...events] = jsonLines(stdout)
     expect(header).toMatchObject({ type: 'session', id: project.sessionIds()[0] })
-    expect(events).toEqual(project.events())
+    expect(events).toEqual([...project.events(), expect.objectContaining({ type: 'summary' })])
   })
 
   test("the model's escapes never reach the terminal", async () => {

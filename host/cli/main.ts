@@ -1,9 +1,8 @@
 // The `cordon` command. It loads only the command that was asked for.
-import { readFileSync } from 'node:fs'
 import { enableCompileCache } from 'node:module'
 import { join } from 'node:path'
 import { exitCodes, UserError } from '../errors.ts'
-import { cordonHome, packageRoot } from '../paths.ts'
+import { cordonHome, packageVersion } from '../paths.ts'
 import { oneLine } from '../terminal-text.ts'
 
 interface Command {
@@ -14,6 +13,7 @@ interface Command {
 const commands: Record<string, Command> = {
   run: { summary: 'Do one task in the current folder', load: () => import('./commands/run.ts') },
   web: { summary: 'Work with the agent in your browser', load: () => import('./commands/web.ts') },
+  acp: { summary: 'Serve an editor over the Agent Client Protocol', load: () => import('./commands/acp.ts') },
   demo: {
     summary: 'Watch a replayed model work in the real sandbox; needs no key',
     load: () => import('./commands/demo.ts'),
@@ -47,7 +47,7 @@ async function dispatch(argv: string[]): Promise<number> {
     return exitCodes.done
   }
   if (first === '--version' || first === '-v') {
-    process.stdout.write(`${JSON.parse(readFileSync(join(packageRoot, 'package.json'), 'utf8')).version}\n`)
+    process.stdout.write(`${packageVersion()}\n`)
     return exitCodes.done
   }
   // DSH's spelling: cordon --profile headless "task".

@@ -1,9 +1,11 @@
-// The life of one headless run: start a harness, hand the task to the plugin that does it, and end cleanly however it goes.
+// One headless run: the terminal, the signals and the output around a task of the API.
 import { existsSync } from 'node:fs'
-import { constants } from 'node:os'
-import type { Invocation } from '../../sdk/contracts/command-line.ts'
+import type { Reporter } from '../../sdk/contracts/command-line.ts'
+import { createHarness, type Cordon } from '../api/cordon.ts'
+import type { Session } from '../api/session.ts'
+import type { Ending, TaskResult, TaskSummary } from '../api/summary.ts'
 import { exitCodes, UserError } from '../errors.ts'
-import { Harness, type HarnessOptions } from '../harness.ts'
+import type { HarnessOptions } from '../harness.ts'
 import { cordonHome } from '../paths.ts'
 import { terminalUser } from '../questions/terminal.ts'
 import { realPath } from '../sandbox/files.ts'
@@ -11,6 +13,8 @@ import { CommandLine } from '../services/command-line.ts'
 import { repliesOf } from '../services/llm/replay.ts'
 import { latestSession, logFile, readEvents, readHeader } from '../services/sessions/index.ts'
 import { oneLine, plain } from '../terminal-text.ts'
+import { JsonLines } from './json-lines.ts'
+import { onEndingSignal } from './signals.ts'
 
 export interface TaskRequest {
   task: string
@@ -19,85 +23,89 @@ export interface TaskRequest {
   continues?: boolean
   maxSteps?: number
   timeoutSeconds?: number
+  tokenBudget?: number
   json: boolean
   /** Its home is deleted afterwards, so there is nothing to resume or to verify. */
   isThrowaway?: boolean
 }
 
-interface Outcome {
-  code: number
-  message?: string
+interface Run {
+  cordon: Cordon
+  request: TaskRequest
+  reporters: Set<Reporter>
+  /** Its reason is the run's `Ending`. */
+  interruption: AbortSignal
+  output: JsonLines
 }
 
-const endingSignals = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const
 const replayPrefix = 'replay:'
 
 export async function runTask(given: HarnessOptions, request: TaskRequest): Promise<number> {
-  const { task, json, maxSteps } = request
   const home = cordonHome(given.env)
   const resumed = sessionToResume(home, given, request)
   const replayed = request.model?.startsWith(replayPrefix) ? request.model.slice(replayPrefix.length) : undefined
-  const replay = replayed === undefined ? [] : [replayRow(home, replayed)]
-  const user = terminalUser(process.stdin, process.stderr)
-  const harness = await Harness.open({
+  const reporters = new Set<Reporter>()
+  const progress = (text: string): void => void process.stderr.write(plain(text))
+  const cordon = await createHarness({
+    mounts: () => true,
     ...given,
+    ...terminalUser(process.stdin, process.stderr),
     preset: given.preset ?? resumed?.agentPreset,
-    answerer: user?.answerer,
-    rows: [...(given.rows ?? []), ...replay],
+    rows: [...(given.rows ?? []), ...(replayed === undefined ? [] : [replayRow(home, replayed)])],
+    setUp: (ctx) => void ctx.plugin(CommandLine, { reporters, progress }),
   })
+  const { interruption, stopWatching } = watchForEnd(request.timeoutSeconds)
+  const run: Run = { cordon, request, reporters, interruption, output: new JsonLines() }
 
-  const outcome = Promise.withResolvers<Outcome>()
-  const invocation = Promise.withResolvers<Invocation>()
-  harness.ctx.plugin(CommandLine, {
-    invocation: invocation.promise,
-    print: (text) => process.stdout.write(json ? inertJson(text) : plain(text)),
-    progress: (text) => process.stderr.write(plain(text)),
-    exit: (code, message) => outcome.resolve({ code, message }),
-  })
-  if (user) harness.ctx.inject(['userQuestions'], (ctx) => void ctx.userQuestions.registerProvider(user.questions))
-  harness.ctx.on('internal/fatal', (error) => outcome.reject(error))
-  const refusals: string[] = []
-  harness.ctx.on('agent/disposed', ({ agent }) => {
-    refusals.push(...harness.core.approvals.refusals(agent.id).map(({ message }) => message))
-  })
-  let sessionId: string | undefined
-  harness.ctx.on('agent/created', async ({ agent: { id, options } }) => {
-    if (sessionId) return
-    sessionId = id
-    // Not the header's: a resumed session may have another sandbox today.
-    const setting = `model: ${options.provider}/${options.model}, sandbox: ${(await harness.core.backend()).name}`
-    harness.core.notify(`Session ${id.slice(0, 8)} in ${harness.core.workspace} (${setting})`)
-  })
-  // By id: --continue would take another session if this one has not begun, or if a second run has written since.
-  const advice = (): string => {
-    if (request.isThrowaway) return ''
-    if (!sessionId) return ' The task had not begun.'
-    return ` Go on with: cordon run --resume ${sessionId.slice(0, 8)} "continue"`
-  }
-  const stopWatching = watchForEnd(request.timeoutSeconds, (code, cause) =>
-    outcome.resolve({ code, message: cause + advice() }),
-  )
-
-  let isOver = false
   const model = replayed === undefined ? request.model : 'replay/replay'
-  const agent = { preset: given.preset, model, maxSteps, resume: resumed?.id }
-  harness.start().then(() => {
-    if (isOver) return
-    if (takesTasks(harness)) invocation.resolve({ task, json, agent })
-    else outcome.reject(new UserError(`Nothing in the profile ${given.profile} runs a task. Add the headless bundle.`))
-  }, outcome.reject)
+  const opening = cordon.session({ preset: given.preset, model, maxSteps: request.maxSteps, resume: resumed?.id })
+  const interrupted = new Promise<void>((resolve) => interruption.addEventListener('abort', () => resolve()))
+  const [done] = await Promise.allSettled([
+    Promise.race([opening, interrupted]).then((session) => (session ? work(run, session) : undefined)),
+  ])
+  const auditHead = await cordon.dispose().finally(stopWatching)
+  if (done.status === 'rejected') throw done.reason
+  if (done.value) return conclude(run, { ...done.value, auditHead })
+  const { message, exitCode } = interruption.reason as Ending
+  throw new UserError(request.isThrowaway ? message! : `${message} The task had not begun.`, exitCode)
+}
 
-  const [ended] = await Promise.allSettled([outcome.promise])
-  // Plugins that finish starting now must not be handed the task.
-  isOver = true
-  const auditHead = await harness.close().finally(stopWatching)
-  if (ended.status === 'rejected') throw ended.reason
-  const { code, message } = ended.value
-  refusals.push(...harness.core.approvals.refusals().map((refusal) => refusal.message))
-  for (const refusal of new Set(refusals)) harness.core.notify(`Refused: ${refusal}`)
-  if (code !== exitCodes.usage && !request.isThrowaway) harness.core.notify(`Audit log head: ${auditHead}`)
-  if (message) harness.core.notify(`cordon: ${message}`)
-  return code
+async function work({ cordon, request, reporters, interruption, output }: Run, session: Session): Promise<TaskSummary> {
+  const { json, tokenBudget } = request
+  const { provider, model } = session.agent.options
+  const setting = `model: ${provider}/${model}, sandbox: ${session.sandbox.backend}`
+  cordon.notify(`Session ${session.id.slice(0, 8)} in ${session.header.cwd} (${setting})`)
+  // A reporter that fails costs the progress, and not the task.
+  await Promise.allSettled(Array.from(reporters, async (reporter) => reporter.begin(session.agent)))
+  const task = session.run(request.task, { signal: interruption, tokenBudget, listChanges: json })
+  if (json) {
+    output.add({ type: 'session', ...session.header })
+    for await (const event of task) output.add(event)
+  }
+  const summary = await task.summary
+  if (!json && summary.answer && summary.result !== 'failed') {
+    process.stdout.write(plain(summary.answer.endsWith('\n') ? summary.answer : `${summary.answer}\n`))
+  }
+  await Promise.allSettled(Array.from(reporters, async (reporter) => reporter.end()))
+  return interruption.aborted ? { ...summary, ...(interruption.reason as Ending) } : summary
+}
+
+function conclude({ cordon, request, output }: Run, summary: TaskSummary): number {
+  const { result, exitCode, sessionId, denials, auditHead } = summary
+  const { maxSteps, tokenBudget, isThrowaway } = request
+  const flagged: Partial<Record<TaskResult, string>> = {
+    'max-steps': `Stopped after ${maxSteps} step${maxSteps === 1 ? '' : 's'} (--max-steps).`,
+    'token-budget': `Stopped with the budget of ${tokenBudget} tokens spent (--token-budget).`,
+  }
+  const message = flagged[result] ?? summary.message
+  if (request.json) output.add({ type: 'summary', ...summary, message })
+  output.flush()
+  for (const denial of denials) cordon.notify(`Refused: ${denial.message}`)
+  if (exitCode !== exitCodes.usage && !isThrowaway) cordon.notify(`Audit log head: ${auditHead}`)
+  // By id: --continue would take another session if a second run has written since.
+  const resume = ` Go on with: cordon run --resume ${sessionId.slice(0, 8)} "continue"`
+  if (message) cordon.notify(`cordon: ${message}${result === 'failed' || isThrowaway ? '' : resume}`)
+  return exitCode
 }
 
 function sessionToResume(
@@ -126,36 +134,15 @@ function replayRow(home: string, source: string): NonNullable<HarnessOptions['ro
   }
 }
 
-function takesTasks({ compositions }: Harness): boolean {
-  const entries = compositions.host.entries()
-  const isTaker = ({ fiber, children }: (typeof entries)[number]): boolean =>
-    (fiber !== undefined && 'commandLine' in fiber.inject) || children.some(isTaker)
-  return entries.some(isTaker)
-}
-
-/** JSON escapes the controls below a space but not those above it, which a terminal also obeys. */
-function inertJson(text: string): string {
-  return text.replace(
-    /[^\P{Cc}\n]|[\u202a-\u202e\u2066-\u2069\u2028\u2029]/gu,
-    (found) => `\\u${found.charCodeAt(0).toString(16).padStart(4, '0')}`,
+function watchForEnd(timeoutSeconds: number | undefined): { interruption: AbortSignal; stopWatching(): void } {
+  const controller = new AbortController()
+  const end = (ending: Ending): void => controller.abort(ending)
+  const ignoreSignals = onEndingSignal((exitCode, signal) =>
+    end({ result: 'cancelled', exitCode, message: `Interrupted by ${signal}.` }),
   )
-}
-
-function watchForEnd(timeoutSeconds: number | undefined, end: (code: number, cause: string) => void): () => void {
-  let isEnding = false
-  const onSignal = (signal: NodeJS.Signals): void => {
-    const code = 128 + constants.signals[signal]
-    // Runners and sandboxes end by themselves when the supervisor has gone.
-    if (isEnding) process.exit(code)
-    isEnding = true
-    end(code, `Interrupted by ${signal}.`)
-  }
-  for (const signal of endingSignals) process.on(signal, onSignal)
-  const late = (): void => end(exitCodes.limit, `Stopped after ${timeoutSeconds} s (--timeout).`)
+  const late = (): void =>
+    end({ result: 'timeout', exitCode: exitCodes.limit, message: `Stopped after ${timeoutSeconds} s (--timeout).` })
   const timer =
     timeoutSeconds === undefined ? undefined : setTimeout(late, Math.min(timeoutSeconds * 1000, 2 ** 31 - 1))
-  return () => {
-    clearTimeout(timer)
-    for (const signal of endingSignals) process.off(signal, onSignal)
-  }
+  return { interruption: controller.signal, stopWatching: () => (clearTimeout(timer), ignoreSignals()) }
 }

@@ -1,2 +1,2 @@
 cell: isolate
-permissions: [terminal, agents:create, agents:drive, sessions:other, conversation:read]
+permissions: [terminal, conversation:read]

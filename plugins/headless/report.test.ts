@@ -8,7 +8,7 @@ afterEach(() => void vi.useRealTimers())
 function watch() {
   let shown = ''
   const subject = { sessionId: '0123456789', workspace: '/shop' }
-  const report = new Report({ print() {}, progress: (text) => void (shown += text) }, false, subject)
+  const report = new Report({ progress: (text) => void (shown += text) }, subject)
   const add = (type, data) => report.add({ seq: 0, time: 0, type, data })
   return { report, add, lines: () => shown.trimEnd().split('\n') }
 }
@@ -52,7 +52,7 @@ test('a slow model is reported, and so is one that gives neither an answer nor i
   vi.advanceTimersByTime(31_000)
   add('assistant/message', { message: { content: [{ type: 'reasoning', text: 'Hm.' }] } })
   add('turn/end', { reason: { kind: 'completed' } })
-  report.end(undefined)
+  report.end()
   vi.advanceTimersByTime(60_000)
   expect(lines()).toEqual([
     'Waiting for the model (15 s)',

@@ -25,32 +25,28 @@ export class Report {
   /** Too many, or too large, to send to this cell for nothing. */
   static readonly ignored = ['assistant/chunk', 'request/header', 'request/sent', 'step/start', 'step/end']
 
-  ending: TurnEnd['reason'] | undefined
-  readonly #commandLine: Pick<Context['commandLine'], 'print' | 'progress'>
-  readonly #isJson: boolean
+  #ending: TurnEnd['reason'] | undefined
+  readonly #commandLine: Pick<Context['commandLine'], 'progress'>
   readonly #subject: Subject
   /** The calls without a result, in the order in which their results will come. */
   readonly #calls = new Map<string, WaitingCall>()
   readonly #tokens = { steps: 0, input: 0, cached: 0, output: 0 }
   readonly #ticker = setInterval(() => this.#tick(), 1000)
   #waitedSeconds = 0
-  #lines = ''
   #answer = ''
   #steps = 0
   #countdown: ReturnType<typeof setTimeout>[] = []
 
-  constructor(commandLine: Pick<Context['commandLine'], 'print' | 'progress'>, isJson: boolean, subject: Subject) {
+  constructor(commandLine: Pick<Context['commandLine'], 'progress'>, subject: Subject) {
     this.#commandLine = commandLine
-    this.#isJson = isJson
     this.#subject = subject
   }
 
   add(event: SessionEvent): void {
     const { type, data } = event
-    if (this.#isJson) this.#printSoon(`${JSON.stringify(event)}\n`)
     if (!Report.ignored.includes(type)) this.#waitedSeconds = 0
     if (type === 'turn/end') for (const timer of this.#countdown) clearTimeout(timer)
-    if (type === 'turn/end') this.ending = (data as TurnEnd).reason
+    if (type === 'turn/end') this.#ending = (data as TurnEnd).reason
     else if (type === 'assistant/message') this.#addReply(data as AssistantMessage)
     else if (type === 'tool/call') this.#addCall(data as Call & { callId: string })
     else if (type === 'tool/nested-call') this.#addNestedCall(data as { name: string; arguments: unknown })
@@ -61,13 +57,11 @@ export class Report {
     else if (type.startsWith('subagent/') && !event.source) this.#addSubagent(data as SubagentProgress)
   }
 
-  end(commandText: string | undefined): void {
+  end(): void {
     clearInterval(this.#ticker)
-    const answer = this.#answer || commandText
-    if (!this.#isJson && answer) this.#lines = answer.endsWith('\n') ? answer : `${answer}\n`
-    this.#print()
     if (this.#steps === 0) return
-    if (!answer?.trim() && this.ending?.kind === 'completed') this.#progress('The model stopped without an answer.')
+    if (!this.#answer.trim() && this.#ending?.kind === 'completed')
+      this.#progress('The model stopped without an answer.')
     const { steps, input, cached, output } = this.#tokens
     const part = steps < this.#steps ? `, in the ${counted(steps, 'step')} that reported usage` : ''
     const tokens = steps > 0 ? `, ${input + cached} tokens in (${cached} from cache), ${output} out${part}` : ''
@@ -158,16 +152,5 @@ export class Report {
 
   #progress(line: string): void {
     this.#commandLine.progress(`${line.replaceAll('\n', ' ')}\n`)
-  }
-
-  #printSoon(line: string): void {
-    if (this.#lines === '') queueMicrotask(() => this.#print())
-    this.#lines += line
-    if (this.#lines.length > 1024 * 1024) this.#print()
-  }
-
-  #print(): void {
-    if (this.#lines) this.#commandLine.print(this.#lines)
-    this.#lines = ''
   }
 }

@@ -31,7 +31,7 @@ export const permissions = {
   'services:reserved': { level: 'named', words: "replace one of Cordon's own services" },
   'routes:serve': { level: 'named', words: "send requests to every plugin's routes" },
   'app:operate': { level: 'named', words: 'serve the web app, and do all that you can do in it' },
-  terminal: { level: 'named', words: "take the task and write to Cordon's standard output" },
+  terminal: { level: 'named', words: 'write to your terminal during a run' },
 } as const satisfies Record<string, { level: GrantLevel; words: string }>
 
 export type Permission = keyof typeof permissions

@@ -42,8 +42,7 @@ async function inspectOneSession(options: HarnessOptions): Promise<Inspection> {
   ])
   const harness = await Harness.open(options)
   const { ctx, core, compositions } = harness
-  // The task never comes.
-  ctx.plugin(CommandLine, { invocation: new Promise<never>(() => {}), print() {}, progress() {}, exit() {} })
+  ctx.plugin(CommandLine, { reporters: new Set<never>(), progress() {} })
 
   const interrupted = Promise.withResolvers<never>()
   const interrupt = (signal: NodeJS.Signals): void =>

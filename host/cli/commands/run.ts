@@ -12,7 +12,8 @@ Does one task and prints the answer. Progress goes to standard error. Without TA
   --resume ID, --continue   Go on with that session, or with this workspace's latest
   --max-steps N             Stop after N replies of the model
   --timeout SECONDS         Stop after this long
-  --json                    Print the session's events as JSON Lines
+  --token-budget N          Start no request once N tokens, in and out, are spent
+  --json                    Print the session's events as JSON Lines, and then a summary
   --dump-config             Print the plugin tree and which file set each row, and run nothing
 ${harnessHelp}
 
@@ -27,6 +28,7 @@ const options = {
   continue: { type: 'boolean' },
   'max-steps': { type: 'string' },
   timeout: { type: 'string' },
+  'token-budget': { type: 'string' },
   'dump-config': { type: 'boolean' },
 } as const
 
@@ -55,6 +57,7 @@ export async function main(argv: string[]): Promise<number> {
     continues: flags.continue,
     maxSteps: positive('--max-steps', flags['max-steps'], { whole: true }),
     timeoutSeconds: positive('--timeout', flags.timeout, { whole: false }),
+    tokenBudget: positive('--token-budget', flags['token-budget'], { whole: true }),
     json: flags.json ?? false,
     task: await readTask(operands),
   }
