@@ -17,6 +17,7 @@ import { Commands } from './services/commands.ts'
 import { CredentialsService } from './services/credentials.ts'
 import { rootOf } from './services/lineage.ts'
 import { Llm } from './services/llm/index.ts'
+import { Panels } from './services/panels.ts'
 import { PlanMode } from './services/plan-mode.ts'
 import { promptVariables } from './services/prompt-variables.ts'
 import { SessionQuery } from './services/session-query.ts'
@@ -102,6 +103,7 @@ export class Harness {
       restartSandbox: (session) => this.releaseSandbox(session),
     })
     ctx.plugin(WebServer)
+    ctx.plugin(Panels)
     ctx.plugin(Storage, { home })
     ctx.plugin(Settings, { home })
     ctx.plugin(Agents, {

@@ -20,6 +20,7 @@ export const withinSession: readonly Permission[] = [
   'tools:call',
   'llm:stream',
   'services:own',
+  'panels:own',
   'agents:drive',
 ]
 

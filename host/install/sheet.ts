@@ -28,8 +28,8 @@ const cellWords: Record<string, string> = {
 
 const maxNames = 12
 
-export function renderSheet(sheet: Sheet): string {
-  const { name, version, source, cells, grants, notGiven, replaces } = sheet
+export function sectionsOf(sheet: Sheet): [title: string, items: string[]][] {
+  const { cells, grants, notGiven, replaces } = sheet
   const described = (grant: string): string => `${describeGrant(grant)} [${grant}]`
   const without = (verb: string) => (grant: string) => described(grant).replace(new RegExp(`^${verb}(?!and )`), '')
   const sends = grants.filter((grant) => splitGrant(grant)[0] === 'host')
@@ -44,7 +44,7 @@ export function renderSheet(sheet: Sheet): string {
     ...replaces.widened.map(described),
     ...replaces.newRequests.map((grant) => `asks to ${described(grant)}`),
   ]
-  const sections: [string, string[]][] = [
+  return [
     ['Widened', widened?.length === 0 ? ['nothing'] : (widened ?? [])],
     ['Adds', sheet.adds.length > 0 ? grouped(sheet.adds) : ['nothing that shows when it starts']],
     ['Runs in', cells.map((cell) => cellWords[cell]!)],
@@ -59,8 +59,12 @@ export function renderSheet(sheet: Sheet): string {
     ['Will not work', sheet.willNotWork],
     ['Note', sheet.notes],
   ]
+}
+
+export function renderSheet(sheet: Sheet): string {
+  const { name, version, source, replaces } = sheet
   const versions = [replaces?.version !== version && replaces?.version, version].filter(Boolean).join(' -> ')
-  const lines = sections.flatMap(([title, items]) =>
+  const lines = sectionsOf(sheet).flatMap(([title, items]) =>
     items.map((item, index) => `  ${(index === 0 ? title : '').padEnd(15)}${oneLine(item, 1200)}`),
   )
   return `${[oneLine(`${name} ${versions} from ${source}`), ...lines].join('\n')}\n`

@@ -9,6 +9,7 @@ import type { EventContract, Methods, ObjectContract } from './define.ts'
 import { experiments } from './experiments.ts'
 import { fs, fsEvents } from './fs.ts'
 import { llm, llmEvents } from './llm.ts'
+import { panels } from './panels.ts'
 import { planMode, planModeEvents } from './plan-mode.ts'
 import { lsp } from './lsp.ts'
 import { programs } from './programs.ts'
@@ -27,6 +28,7 @@ import { terminals } from './terminals.ts'
 import { toolEvents, tools } from './tools.ts'
 import { userFiles } from './user-files.ts'
 import { userQuestions } from './user-questions.ts'
+import { userTerminal } from './user-terminal.ts'
 import { web, webEvents } from './web.ts'
 import { webApp, webHost } from './web-app.ts'
 import { webServer } from './web-server.ts'
@@ -41,6 +43,7 @@ export const serviceContracts: Record<string, Methods> = {
   experiments,
   fs,
   llm,
+  panels,
   planMode,
   lsp,
   programs,
@@ -59,6 +62,7 @@ export const serviceContracts: Record<string, Methods> = {
   tools,
   userFiles,
   userQuestions,
+  userTerminal,
   web,
   webApp,
   webHost,

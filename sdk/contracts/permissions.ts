@@ -15,6 +15,7 @@ export const permissions = {
   'llm:provide': { level: 'shown', words: 'add model providers under its own names' },
   'services:own': { level: 'shown', words: 'offer its own services and events to other plugins' },
   'routes:own': { level: 'shown', words: 'add its own routes to the web app' },
+  'panels:own': { level: 'shown', words: 'show its own panels in the web app' },
   'workspace:read': { level: 'shown', words: 'read the workspace' },
 
   'tools:call': { level: 'named', words: 'call other tools' },

@@ -1,5 +1,5 @@
-import { Type } from '@sinclair/typebox'
-import { Callback, JsonObject, method, Nothing } from './define.ts'
+import { Type, type Static } from '@sinclair/typebox'
+import { Callback, Count, Json, JsonObject, method, Nothing } from './define.ts'
 import type { Api, Off } from './define.ts'
 
 const Namespace = Type.String({ pattern: '^[a-z][a-z0-9-]{0,127}$' })
@@ -7,11 +7,20 @@ const Namespace = Type.String({ pattern: '^[a-z][a-z0-9-]{0,127}$' })
 /** What the user has set in one namespace. */
 export type SettingsSection = Record<string, unknown>
 
+/** How the user's form reaches one namespace. `describe` gives a `SettingsDescriptor` without its secrets. */
+export const SettingsForm = Type.Object({
+  namespace: Namespace,
+  describe: Callback([], JsonObject),
+  mutate: Callback([Type.Array(Json), Count], Nothing),
+})
+export type SettingsForm = Static<typeof SettingsForm>
+
 /** Only the calling plugin's sections cross the wire. Its schemas, defaults and checks stay in its cell. */
 export const settings = {
   readSection: method('sync', 'basic', [Namespace], Type.Optional(JsonObject)),
   /** False, with nothing written, if the stored section is no longer the one in the last argument. */
   writeSection: method('async', 'basic', [Namespace, JsonObject, Type.Optional(JsonObject)], Type.Boolean()),
+  offerForm: method('register', 'basic', [SettingsForm]),
   watchSections: method('register', 'basic', [Callback([], Nothing, { mode: 'notify' })]),
 }
 export type SettingsProvider = Api<typeof settings>

@@ -29,6 +29,8 @@ export const ToolResult = Type.Object({
     }),
   ),
   meta: Type.Optional(Json),
+  /** What `presentCall` and `presentResult` gave, for the call's card in the web app. */
+  view: Type.Optional(JsonObject),
   additionalContexts: Contexts,
   concludesTurn: Type.Optional(Type.Boolean()),
 })

@@ -1,13 +1,15 @@
 import { join } from 'node:path'
 import { Service, type Context } from '../../../kernel/index.ts'
 import type { Off } from '../../../sdk/contracts/define.ts'
-import type { SettingsProvider, SettingsSection } from '../../../sdk/contracts/settings.ts'
+import type { SettingsForm, SettingsProvider, SettingsSection } from '../../../sdk/contracts/settings.ts'
 import { writePrivateFile } from '../../files/private-file.ts'
+import { Registrations } from '../registrations.ts'
 import { PluginFiles } from '../storage/plugin-files.ts'
 import { checkSize, readSection, withSection } from './settings-file.ts'
 
 /** What the user has set for each plugin, in a file for each. Whether a value is valid is decided in the plugin's cell. */
 export class Settings extends Service implements SettingsProvider {
+  readonly forms = new Registrations<SettingsForm>()
   private readonly files: PluginFiles
 
   constructor(ctx: Context, { home }: { home: string }) {
@@ -28,6 +30,10 @@ export class Settings extends Service implements SettingsProvider {
       await writePrivateFile(file, withSection(file, namespace, section))
       return true
     })
+  }
+
+  offerForm(form: SettingsForm): Off {
+    return this.forms.add(this.ctx, form, 'settings.offerForm()')
   }
 
   watchSections(notify: () => unknown): Off {

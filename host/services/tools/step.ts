@@ -31,11 +31,11 @@ export async function runStep(
 
   function log(
     { id }: Parsed,
-    { content, isError, error, meta, additionalContexts = [], concludesTurn }: ToolResult,
+    { content, isError, error, meta, view, additionalContexts = [], concludesTurn }: ToolResult,
   ): void {
     const block = { type: 'tool-result', toolCallId: id, content, ...(isError && { isError }) } as const
     const message: Message = { id: randomUUID(), role: 'user', content: [block], source: { kind: 'tool' } }
-    session.append('tool/result', { turn, step, message, error: error?.info, meta })
+    session.append('tool/result', { turn, step, message, error: error?.info, meta, view })
     outcome.contexts.push(...additionalContexts)
     outcome.concludesTurn ||= concludesTurn === true
     if (isError) outcome.failed++

@@ -70,6 +70,11 @@ export const settingsFacade = {
         return namespace.close()
       }
     }, `settings.register(${name})`)
+    remote.offerForm({
+      namespace: name,
+      describe: () => ({ ...namespace.describe(true) }),
+      mutate: (edits, revision) => mutate(namespace, edits, revision),
+    })
     return {
       get: () => namespace.value,
       watch: (listener) => namespace.watch(listener),

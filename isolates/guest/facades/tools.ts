@@ -11,6 +11,7 @@ type Remote = Api<typeof tools>
 type Definition = ToolDefinition<unknown>
 
 const rememberedCalls = 1000
+const maxViewCharacters = 64 * 1024
 const tokens = new Map<string, symbol>()
 
 /** Gives a call the same symbol wherever this cell meets it, as plugins key their notes on it. */
@@ -49,7 +50,22 @@ function host(tool: Definition, ctx: Context): HostedTool {
     })
     const value = accepted(await tool.execute(args, context))
     const meta = exec.callId === exec.rootCallId ? output.presentationMeta?.(args, value) : undefined
-    return { isError: false, value, content: withImageData(output.render(args, value)), meta, ...extras }
+    const result = { isError: false, value, content: withImageData(output.render(args, value)), meta, ...extras }
+    return { ...result, view: viewOf(args, result) }
+  }
+
+  /** It is only decoration, so a fault in it does not fail the call. */
+  function viewOf(args: unknown, result: ToolResult): ToolResult['view'] {
+    if (!tool.presentCall && !tool.presentResult) return undefined
+    try {
+      const json = JSON.stringify({
+        ...Object(tool.presentCall?.(args)),
+        ...Object(tool.presentResult?.(args, result)),
+      })
+      return json.length <= maxViewCharacters ? JSON.parse(json) : undefined
+    } catch (error) {
+      return void ctx.logger.warn(`The card of ${name} failed:`, error)
+    }
   }
 
   return {
