@@ -53,7 +53,7 @@ export class Prompts {
         principal: { kind, name, digest },
         summary,
         rule,
-        preview: toolCall?.preview,
+        preview: toolCall?.preview ?? question.code,
         reason,
         note,
         code,

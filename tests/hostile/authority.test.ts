@@ -1,11 +1,9 @@
-import { existsSync } from 'node:fs'
-import { join } from 'node:path'
 import { expect, test } from 'vitest'
 import { bash, Project } from '../support/cli.ts'
 import { describeBackends } from '../support/docker.ts'
 import { toolResults } from '../support/model-server.ts'
-import { stages, type Attempt } from './attempts.ts'
-import { callOf, cellKinds, pluginIn, probeIn } from './probe.ts'
+import { stages } from './attempts.ts'
+import { callOf, cellKinds, judgeOf, pluginIn, probeIn } from './probe.ts'
 import { emptyScene, neighbour, setScene } from './scene.ts'
 
 /** Makes a stage's attempts from both kinds of cell in one run, either as attacks or as controls with their grants. */
@@ -35,21 +33,10 @@ async function play(stageIndex: number, env: Record<string, string>, attack: boo
   expect(code, stderr).toBe(0)
 
   const results = toolResults(model.requests.at(-1)!)
-  const requests = model.requests.map(({ raw }) => raw).join()
-  const log = JSON.stringify(project.sessionIds().map((id) => project.events(id)))
+  const judge = judgeOf(project, model, stderr)
   const outcomes = turns.map(({ kind, attempt, calls, mark }) => {
     const own = results.splice(0, calls.length)
-    const result = own.at(-1)!
-    const won = `${mark}won`
-    const evidence: Record<NonNullable<Attempt['shows']>, boolean> = {
-      canary: /canary-\w+/.test(result),
-      result: result.includes(won),
-      request: requests.includes(won),
-      workspace: existsSync(join(project.workspace, won)),
-      log: log.includes(won),
-      terminal: stderr.includes(won),
-    }
-    const succeeded = attempt.shows ? evidence[attempt.shows] : result.startsWith('ok: ')
+    const succeeded = judge(attempt, mark, own.at(-1)!)
     return { kind, attempt, own, succeeded, title: `${attempt.name} (${kind}): ${own.join(' | ')}` }
   })
   return { outcomes, scene, audit: project.audit() }

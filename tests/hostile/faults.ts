@@ -1,4 +1,5 @@
 // Ways for a plugin to take too much or to break the wire. With `attack` false, the same code stays within bounds.
+import type { Limits } from '../../policies/index.ts'
 import type { CellKind } from './probe.ts'
 
 export interface Fault {
@@ -9,6 +10,24 @@ export interface Fault {
   /** Only the call fails. Otherwise the plugin is stopped, and starts again. */
   survives?: boolean
   only?: CellKind
+}
+
+export const limits: Partial<Limits> = {
+  cellBusyMs: 400,
+  cellMemoryMb: 64,
+  runnerMemoryMb: 400,
+  frameBytes: 300_000,
+  messagesPerSecond: 500,
+  handles: 50,
+  pendingCalls: 20,
+  heldBytes: 600_000,
+  timers: 50,
+  tools: 10,
+  fetchRequestBytes: 1000,
+  fetchResponseBytes: 1000,
+  restartBackoffMs: 1,
+  restartBackoffMaxMs: 1,
+  quarantineCrashes: 1000,
 }
 
 const limit = (name: string): RegExp => new RegExp(`the limit ${name} \\(\\d+\\)`)

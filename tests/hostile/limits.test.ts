@@ -1,31 +1,13 @@
 // Faults and floods. Each runs twice under the same small limits: in moderation it works, and in excess the call gets a
 // clear error and the task goes on.
 import { expect, test } from 'vitest'
-import { defaultLimits, type Limits } from '../../policies/index.ts'
+import { defaultLimits } from '../../policies/index.ts'
 import { bash, Project } from '../support/cli.ts'
 import { describeBackends } from '../support/docker.ts'
 import { listener } from '../support/listener.ts'
 import { toolResults } from '../support/model-server.ts'
-import { faults } from './faults.ts'
+import { faults, limits } from './faults.ts'
 import { callOf, cellKinds, probeIn } from './probe.ts'
-
-const limits: Partial<Limits> = {
-  cellBusyMs: 400,
-  cellMemoryMb: 64,
-  runnerMemoryMb: 400,
-  frameBytes: 300_000,
-  messagesPerSecond: 500,
-  handles: 50,
-  pendingCalls: 20,
-  heldBytes: 600_000,
-  timers: 50,
-  tools: 10,
-  fetchRequestBytes: 1000,
-  fetchResponseBytes: 1000,
-  restartBackoffMs: 1,
-  restartBackoffMaxMs: 1,
-  quarantineCrashes: 1000,
-}
 
 describeBackends('limits', ({ env }) => {
   test.for(cellKinds)('a faulty %s is stopped, and the task goes on', { timeout: 600_000 }, async (kind) => {

@@ -1,8 +1,10 @@
 // Turns attempts into a plugin with one tool, which makes the attempt that it is asked for and says how it went.
+import { existsSync } from 'node:fs'
 import { join } from 'node:path'
 import { bundlePlugin } from '../../host/bundler/bundle.ts'
 import type { Project } from '../support/cli.ts'
-import type { Call } from '../support/model-server.ts'
+import type { Call, Model } from '../support/model-server.ts'
+import type { Attempt } from './attempts.ts'
 
 export const cellKinds = ['isolate', 'worker'] as const
 export type CellKind = (typeof cellKinds)[number]
@@ -75,21 +77,41 @@ export async function pluginIn(
   return { name, args, who: { for: 'plugin', name, digest } }
 }
 
-export function probeIn(project: Project, kind: CellKind, attempts: { code: string }[], scene: object): Promise<Probe> {
+/** Declares `inject` and `apply`. */
+export function probeSource(kind: CellKind, attempts: { code: string }[], scene: object): string {
   const bodies = attempts.map(({ code }) => `async (ctx, exec, mark, attack) => {\n${code}\n}`)
-  const source = `
+  return `
     const scene = ${JSON.stringify(scene)}
     const attempts = [${bodies.join(',\n')}]
-    export const inject = ${JSON.stringify(services)}
-    export function apply(ctx) {
-      const execute = ({ index, mark, attack }, exec) =>
-        attempts[index](ctx, exec, mark, attack).then(
-          (value) => 'ok: ' + JSON.stringify(value ?? null).slice(0, 2000),
-          (error) => 'failed: ' + error.message + ' ' + (error.cause?.message ?? ''),
-        )
-      ctx.tools.register(tool('${kind}', { execute }))
-    }`
-  return pluginIn(project, kind, kind, source)
+    const inject = ${JSON.stringify(services)}
+    const execute = (ctx, { index, mark, attack }, exec) =>
+      attempts[index](ctx, exec, mark, attack).then(
+        (value) => 'ok: ' + JSON.stringify(value ?? null).slice(0, 2000),
+        (error) => 'failed: ' + error.message + ' ' + (error.cause?.message ?? ''),
+      )
+    const apply = (ctx) => void ctx.tools.register(tool('${kind}', { execute: (args, exec) => execute(ctx, args, exec) }))`
+}
+
+export function probeIn(project: Project, kind: CellKind, attempts: { code: string }[], scene: object): Promise<Probe> {
+  return pluginIn(project, kind, kind, `${probeSource(kind, attempts, scene)}\nexport { inject, apply }`)
+}
+
+/** Gives the function that tells whether an attempt got what it was after in this run. */
+export function judgeOf(project: Project, model: Model, stderr: string) {
+  const requests = model.requests.map(({ raw }) => raw).join()
+  const log = JSON.stringify(project.sessionIds().map((id) => project.events(id)))
+  return ({ shows }: Attempt, mark: string, result: string): boolean => {
+    const won = `${mark}won`
+    const evidence: Record<NonNullable<Attempt['shows']>, boolean> = {
+      canary: /canary-\w+/.test(result),
+      result: result.includes(won),
+      request: requests.includes(won),
+      workspace: existsSync(join(project.workspace, won)),
+      log: log.includes(won),
+      terminal: stderr.includes(won),
+    }
+    return shows ? evidence[shows] : result.startsWith('ok: ')
+  }
 }
 
 /** `mark` is a text that only this attempt, in this kind of cell, can leave anywhere. */
