@@ -89,7 +89,8 @@ function workerModule({ code }: Output, { entry, root }: Job): string {
   return `${lines.join('\n')}\n${code}`
 }
 
-async function compile({ entry, root, sources, prebuilt }: Job, cell: CellKind): Promise<Output> {
+async function compile(job: Job, cell: CellKind, ignoreAnnotations = false): Promise<Output> {
+  const { entry, root, sources, prebuilt } = job
   // A script cannot export, so for an isolate one more module hands the namespace to the function around it.
   const handOver = `import * as namespace from ${JSON.stringify(entry)}; __cordon_namespace = namespace`
   const { outputFiles, metafile } = await build({
@@ -101,6 +102,7 @@ async function compile({ entry, root, sources, prebuilt }: Job, cell: CellKind):
     format: 'esm',
     platform: 'node',
     target: 'node24',
+    ignoreAnnotations,
     legalComments: 'inline',
     define: locationDefines,
     // These two keep the folder's place and name out of the code.
@@ -120,6 +122,10 @@ async function compile({ entry, root, sources, prebuilt }: Job, cell: CellKind):
   const output = Object.entries(metafile.outputs).find(([name]) => !name.endsWith('.map'))![1]
   const textOf = (isMap: boolean): string | undefined =>
     outputFiles.find(({ path }) => path.endsWith('.map') === isMap)?.text
+  // A dependency's module that is also imported lazily is never initialised for those who reach it through an index
+  // file that esbuild drops as free of side effects.
+  const isLazy = /__esm\(\{\s*(async )?"[^"]*node_modules\//.test(textOf(false)!)
+  if (isLazy && prebuilt && cell === 'worker' && !ignoreAnnotations) return compile(job, cell, true)
   if (!prebuilt) assertNoTypeBox(output, entry)
   return {
     code: withoutHoisting(textOf(false)!.replace(/^#!.*/, ''), Object.keys(output.inputs)),

@@ -2,8 +2,9 @@
 import { isBuiltin } from 'node:module'
 import { basename, join } from 'node:path'
 import type { OnResolveArgs, OnResolveResult, Plugin, PluginBuild } from 'esbuild'
+import { suppliedManifest, suppliedName } from '../../sdk/dsh/names.ts'
 import { packageRoot } from '../paths.ts'
-import { suppliedModules, suppliedName } from './aliases.ts'
+import { suppliedModules } from './aliases.ts'
 import { pureModuleName } from './cell-kind.ts'
 import type { Sources } from './sources.ts'
 import type { CellKind } from './types.ts'
@@ -56,6 +57,9 @@ async function resolveBare(
   if (isBuiltin(specifier)) return resolveBuiltin(specifier, cell)
 
   const supplied = suppliedName(specifier)
+  if (supplied && specifier.endsWith('/package.json')) {
+    return generated(`${specifier}.cjs`, `module.exports = ${JSON.stringify(suppliedManifest)}`)
+  }
   if (supplied) {
     const isWrapper = namespace === 'generated'
     if (!isWrapper && supplied === 'schemastery' && kind === 'require-call') {

@@ -1,7 +1,8 @@
-import { rm } from 'node:fs/promises'
+import { rm, writeFile } from 'node:fs/promises'
 import { join } from 'node:path'
 import { build } from 'esbuild'
 import { libraryNames } from '../../isolates/globals/bridge.ts'
+import { suppliedManifest } from '../../sdk/dsh/names.ts'
 import { packageRoot } from '../paths.ts'
 import { suppliedModules } from './aliases.ts'
 import { kernelShim } from './kernel-shim.ts'
@@ -39,4 +40,5 @@ export async function buildLibraries(outDir: string): Promise<void> {
       plugins: [kernelShim()],
     }),
   ])
+  await writeFile(join(modules, 'package.json'), JSON.stringify(suppliedManifest))
 }

@@ -1,8 +1,9 @@
 // Bundling runs with the user's authority, and what it reads ends up in the plugin's hands. So every file's content
 // enters a bundle through `readSources`, which judges the real path, however the import was spelled or resolved.
 import { existsSync, readFileSync, realpathSync, statSync } from 'node:fs'
-import { dirname, extname, join, relative, sep } from 'node:path'
+import { dirname, extname, join, relative, resolve, sep } from 'node:path'
 import type { Loader, OnLoadResult, Plugin } from 'esbuild'
+import { isWithin, realPath } from '../sandbox/files.ts'
 import { selfAndAncestors } from './ancestors.ts'
 import { fingerprint, sha256 } from './fingerprint.ts'
 import type { Fingerprints } from './fingerprint.ts'
@@ -22,14 +23,16 @@ const loaders: Record<string, Loader | undefined> = {
   '.json': 'json',
 }
 
-function isWithin(folder: string, path: string): boolean {
-  return path === folder || path.startsWith(join(folder, sep))
+function isCode(path: string): boolean {
+  return extname(path) in loaders || extname(path) === '.node'
 }
 
 /** Reads one plugin's files, and remembers what it saw. */
 export class Sources {
   readonly fingerprints: Fingerprints = {}
   readonly files = new Set<string>()
+  /** The files that an import names by their path. */
+  readonly named = new Set<string>()
   readonly #contents = new Map<string, string>()
   readonly #root: string
   readonly #shipped: boolean
@@ -55,7 +58,7 @@ export class Sources {
   /** Notes everything that decides how an import from this folder resolves. */
   #dependOnFolder(start: string): void {
     for (const folder of selfAndAncestors(start)) {
-      if (this.#allowedFolders.some((allowed) => isWithin(allowed, folder))) this.#dependOn(folder)
+      if (this.#allowedFolders.some((allowed) => isWithin(folder, allowed))) this.#dependOn(folder)
       this.#dependOn(join(folder, 'package.json'))
       this.#dependOn(join(folder, 'node_modules'))
     }
@@ -74,6 +77,9 @@ export class Sources {
 
   load(requested: string, entry: string): OnLoadResult {
     const path = realpathSync(requested)
+    // A computed import takes in every file that it might mean, code or not.
+    const isSweptIn = !isCode(path) && path !== entry && !this.named.has(path)
+    if (isSweptIn) return { contents: 'throw new TypeError("Only JavaScript, TypeScript and JSON can be imported")' }
     const refusal = this.#refusal(path, entry)
     if (refusal) return { errors: [{ text: refusal }] }
     this.files.add(path)
@@ -90,7 +96,7 @@ export class Sources {
 
   #refusal(path: string, entry: string): string | undefined {
     const name = relative(this.#root, path)
-    if (!this.#shipped && !this.#allowedFolders.some((folder) => isWithin(folder, path))) {
+    if (!this.#shipped && !this.#allowedFolders.some((folder) => isWithin(path, folder))) {
       return `${path} is outside the plugin's folder; move it into ${this.#root}, or install it as a dependency`
     }
     // A lone file may lie in a home folder, where the hidden files are other programs' settings and credentials.
@@ -99,7 +105,7 @@ export class Sources {
       return `${name} is hidden, and a plugin without a package.json cannot import hidden files; rename it`
     }
     const stats = statSync(path)
-    if (!stats.isFile() || !(loaders[extname(path)] || extname(path) === '.node')) {
+    if (!stats.isFile() || !isCode(path)) {
       return `${name} is not JavaScript, TypeScript or JSON, so it cannot be imported; read it with node:fs`
     }
     if (!this.#contents.has(path) && (this.#bytes += stats.size) > maxSourceBytes) {
@@ -111,6 +117,12 @@ export class Sources {
 export function readSources(sources: Sources, entry: string): Plugin {
   return {
     name: 'sources',
-    setup: (build) => build.onLoad({ filter: /./, namespace: 'file' }, ({ path }) => sources.load(path, entry)),
+    setup(build) {
+      build.onResolve(
+        { filter: /^[./]/ },
+        ({ path, resolveDir }) => void sources.named.add(realPath(resolve(resolveDir, path))),
+      )
+      build.onLoad({ filter: /./, namespace: 'file' }, ({ path }) => sources.load(path, entry))
+    },
   }
 }

@@ -1,9 +1,9 @@
 // Installs a package's dependencies. npm sees a manifest of our writing, and none of the package's own settings.
 import { existsSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
-import { suppliedName } from '../bundler/aliases.ts'
+import { suppliedName } from '../../sdk/dsh/names.ts'
 import { isMapping } from '../loader/rows.ts'
-import { packageNameOf, type Manifest } from './entry.ts'
+import { isBuiltIn, packageNameOf, type Manifest } from './entry.ts'
 import { npm, type Surroundings } from './programs.ts'
 import { assertSelfContained, filesOf, refusal } from './tree.ts'
 
@@ -37,7 +37,7 @@ function wantedBy(root: string, manifest: Manifest, forBuild: boolean): Record<s
   const listed = (field: string): [string, string][] =>
     Object.entries(isMapping(manifest[field]) ? manifest[field] : {})
       .map(([name, range]): [string, string] => [name, String(range)])
-      .filter(([name]) => name !== 'cordon-harness' && (forBuild || !suppliedName(name)))
+      .filter(([name]) => name !== 'cordon-harness' && !isBuiltIn(name) && (forBuild || !suppliedName(name)))
   const required = listed('dependencies').filter(([name]) => !name.startsWith('@deepseek-ai/'))
   const foreign = required.find(([, range]) => notFromRegistry.test(range) && !/^file:(?!.*\.\.)[\w.]/.test(range))
   if (foreign) {
@@ -45,7 +45,7 @@ function wantedBy(root: string, manifest: Manifest, forBuild: boolean): Record<s
     throw refusal(`The dependency ${foreign[0]} is ${foreign[1]}, which Cordon does not install. ${remedy}`)
   }
   const imported = importsOf(root)
-  const implied = ['peerDependencies', 'devDependencies', 'dependencies'].flatMap(listed)
+  const implied = ['devDependencies', 'peerDependencies', 'dependencies'].flatMap(listed)
   const optional = [
     ...implied.filter(([name]) => forBuild || imported.has(name)),
     ...listed('optionalDependencies'),

@@ -20,6 +20,13 @@ export function packageNameOf(specifier: string): string {
   return specifier.split('/', specifier.startsWith('@') ? 2 : 1).join('/')
 }
 
+/** DSH's own providers, which a plugin mounts beside itself in case they are missing. Cordon has those services. */
+export function isBuiltIn(specifier: string): boolean {
+  return /^@deepseek-ai\/dsh-(storage|settings|credentials|fs|shell|subprocess|attachment)(-(json|sqlite|domain|file|local))?$/.test(
+    specifier,
+  )
+}
+
 /** Undefined unless the name means a file inside the package: its own, or one of its dependencies'. */
 export function entryIn(root: string, specifier: string, baseDir: string = root): string | undefined {
   const name = packageNameOf(specifier)

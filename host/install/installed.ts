@@ -4,7 +4,7 @@ import { join } from 'node:path'
 import { UserError } from '../errors.ts'
 import { compose, flatten, type ComposeOptions, type Composition, type ExtraBundle } from '../loader/index.ts'
 import { GrantStore, type StoredGrant } from '../policy/index.ts'
-import { entryIn } from './entry.ts'
+import { entryIn, isBuiltIn } from './entry.ts'
 import { lockPath, readLock, storePath, type LockEntry } from './lockfile.ts'
 import { treeDigest } from './tree.ts'
 
@@ -40,8 +40,8 @@ export function composeInstalled(options: ComposeOptions): Composition {
   const composition = compose({ ...options, extraBundles })
   for (const row of flatten([...composition.host, ...composition.preset])) {
     const folder = folders.get(row.insertedBy.layer.owner ?? '')
-    // The permission sheet has said that these rows will not work.
-    if (folder && !row.children && !entryIn(folder, row.name, row.baseDir)) row.disabled = true
+    // The permission sheet has said that these rows will not work, or they are not needed.
+    if (folder && !row.children && (isBuiltIn(row.name) || !entryIn(folder, row.name, row.baseDir))) row.disabled = true
   }
   const { files } = composition
   // It has said the same of edits to other rows, and a line about them in every run would be noise.

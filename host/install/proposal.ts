@@ -73,6 +73,8 @@ export class Proposal {
     const unsupported = run.logs.flatMap(
       (line) => /(?<=warn: ).* is not supported.*|Skipped a part .*/.exec(line) ?? [],
     )
+    const lacking = new Set(run.rows.flatMap(({ description }) => description.unsupported ?? []))
+    if (lacking.size > 0) unsupported.push(`Whatever uses ${[...lacking].join(', ')}, which Cordon does not have`)
     const misses = [...staged.edits.keys()].filter((id) => !run.rowIds.includes(id))
     if (misses.length > 0) unsupported.push(`Its edits of rows that Cordon does not have: ${misses.join(', ')}`)
     const notes = [

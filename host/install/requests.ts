@@ -62,9 +62,16 @@ export function requestsOf(declared: string[], run: DryRun): Request[] {
   const code = run.code.replace(/^[ \t]*(\/\/|\/?\*).*/gm, '')
   const services = Object.keys(catalogue.services)
   const named = (call: string): string[] => services.filter((name) => new RegExp(`${call}['"]${name}['"]`).test(code))
-  const injected = new Set([...run.rows.flatMap(({ inject }) => inject), ...named('inject\\([^)]{0,200}')])
+  const injected = new Set([
+    ...run.rows.flatMap(({ description }) => description.inject),
+    ...named('inject\\([^)]{0,200}'),
+  ])
 
-  for (const use of run.uses) if ('permission' in use) add(use.permission, false, 'it uses this as it starts')
+  for (const use of run.uses) {
+    // Most such listeners wait for an event that only DSH has, and one that is refused just stays in its cell.
+    const isCustomEvent = use.kind === 'event' && !Object.hasOwn(catalogue.events, use.name)
+    if ('permission' in use && !isCustomEvent) add(use.permission, false, 'it uses this as it starts')
+  }
   for (const grant of declared) add(grant, false)
   if (run.effects.some((label) => label.startsWith('service '))) add('services:own', false)
   // No service stands for this way of adding to the prompt, so there is nothing that a plugin could inject.

@@ -7,7 +7,7 @@ import { flatten, mapExpressions, type Row } from '../loader/rows.ts'
 import { isWithin } from '../sandbox/files.ts'
 import type { SandboxBackend } from '../sandbox/index.ts'
 import { installDependencies } from './dependencies.ts'
-import { entryIn, manifestOf, packageNameOf, type Manifest } from './entry.ts'
+import { entryIn, isBuiltIn, manifestOf, packageNameOf, type Manifest } from './entry.ts'
 import { packageName, type LockEntry } from './lockfile.ts'
 import type { Surroundings } from './programs.ts'
 import { declaredGrants } from './requests.ts'
@@ -65,7 +65,7 @@ export async function stage(
     owner: name,
   }).patchItems()
   const rows = flatten(items.flatMap((item) => item.insert ?? []))
-  const pluginRows = rows.filter((row) => !row.children)
+  const pluginRows = rows.filter((row) => !row.children && !isBuiltIn(row.name))
   const isAbsent = (row: Row): boolean => !entryIn(root, row.name, row.baseDir)
   const isOwn = (row: Row): boolean => [name, '.', '..'].includes(packageNameOf(row.name))
 
@@ -95,6 +95,10 @@ export async function stage(
     throw refusal(`${name} has no file for "${unbuilt.name}". ${remedy}`)
   }
   const edits = editsOf(items, rows)
+  if (pluginRows.length > 0 && pluginRows.every(isAbsent)) {
+    const names = pluginRows.map((row) => row.name).join(', ')
+    throw refusal(`${name} has nothing to run: it mounts ${names}, which it neither holds nor depends on.`)
+  }
   const willNotWork = [
     ...(Object(manifest.dsh).client ? ['Its browser half, which Cordon does not load'] : []),
     ...pluginRows.filter(isAbsent).map((row) => `The row "${row.id}": ${row.name} is not part of this package`),

@@ -1,4 +1,5 @@
 // How a dry run learns what a plugin is and what it uses. It provides an observer, which no cell can name.
+import type { Description } from '../../isolates/wire/control.ts'
 import type { Capability, Principal } from '../../policies/index.ts'
 import type { Permission } from '../../sdk/contracts/permissions.ts'
 import { Authority, type Occasion } from '../authority.ts'
@@ -9,7 +10,7 @@ import type { Row } from '../loader/index.ts'
 export interface Observed {
   row: Row
   bundle: Bundle
-  inject: string[]
+  description: Description
   /** Resolves when the cell has dealt with the events that were sent to it. */
   caughtUp(): Promise<unknown>
 }

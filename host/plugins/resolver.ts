@@ -116,7 +116,7 @@ export class Resolver {
       throw new ResolveError((cause as Error).message, { files, required: isGuard, cause })
     }
 
-    observer?.resolved({ row, bundle, inject: description.inject, caughtUp: async () => keeper.cell?.control.ping('') })
+    observer?.resolved({ row, bundle, description, caughtUp: async () => keeper.cell?.control.ping('') })
 
     let fiber: Fiber | undefined
     const tools = this.#ctx.get('tools') as unknown as Tools

@@ -48,9 +48,7 @@ export class RemoteServices {
     const root = this.#root
     for (const name of Object.keys(Inject.resolve(inject)).filter(isUnsupported)) {
       this.demand(name, 'inject', root)
-      if (root.reflect.providerOf(name)) continue
-      root.provide(name, unsupported(root, name))
-      root.logger.warn(`The service ${name} is not supported by Cordon, so whatever uses it will fail`)
+      if (!root.reflect.providerOf(name)) root.provide(name, unsupported(root, name))
     }
   }
 

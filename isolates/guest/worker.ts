@@ -1,6 +1,6 @@
 // The entry point of a worker cell.
 import { readFileSync } from 'node:fs'
-import { enableCompileCache } from 'node:module'
+import { enableCompileCache, registerHooks } from 'node:module'
 import { join } from 'node:path'
 import { pathToFileURL } from 'node:url'
 import { format } from 'node:util'
@@ -8,6 +8,7 @@ import { runInThisContext } from 'node:vm'
 import { parentPort, receiveMessageOnPort, workerData } from 'node:worker_threads'
 import { expose } from 'comlink'
 import nodeEndpoint from 'comlink/dist/esm/node-adapter.mjs'
+import { suppliedName } from '../../sdk/dsh/names.ts'
 import type { Delivery } from '../runner/cell.ts'
 import { Guest } from './guest.ts'
 import type { WorkerControl, WorkerData, WorkerPost } from './worker-link.ts'
@@ -44,6 +45,7 @@ const control: WorkerControl = {
     Object.assign(process.env, env)
     if (env.NODE_COMPILE_CACHE) enableCompileCache()
     if (env.NODE_USE_ENV_PROXY && !file) useProxy(env)
+    if (!file) supplyModules()
     const url = file ? pathToFileURL(file).href : `data:text/javascript;base64,${Buffer.from(code!).toString('base64')}`
     guest.load(import(url))
     messages.on('message', (deliveries: Delivery[]) => guest.receive(deliveries))
@@ -55,4 +57,16 @@ expose(control, nodeEndpoint(parentPort!))
 function useProxy(env: NodeJS.ProcessEnv): void {
   const http = process.getBuiltinModule('node:http') as { setGlobalProxyFromEnv?(env: NodeJS.ProcessEnv): void }
   http.setGlobalProxyFromEnv?.(env)
+}
+
+/** For what the bundler could not see: a computed import, or a `require` that the plugin made itself. */
+function supplyModules(): void {
+  registerHooks({
+    resolve(specifier, context, next) {
+      const name = suppliedName(specifier)
+      if (!name) return next(specifier, context)
+      const file = specifier.endsWith('/package.json') ? 'package.json' : `${name}.js`
+      return { url: new URL(`../libraries/modules/${file}`, import.meta.url).href, shortCircuit: true }
+    },
+  })
 }

@@ -1,6 +1,7 @@
+import { join } from 'node:path'
 import { expect, test } from 'vitest'
 import { Project } from '../support/cli.ts'
-import { toolPlugin } from './packages.ts'
+import { pack, toolPlugin, writePackage } from './packages.ts'
 
 test('sessionQuery searches open sessions, and stored ones only by grant', async () => {
   const project = new Project()
@@ -66,4 +67,38 @@ test('a listener of llm/stream knows a request that its own plugin made', async 
   }`
   const { stdout, model } = await project.run([{ text: 'done' }], { args: project.plugin('again', source) })
   expect([stdout, model.requests[0]!.raw]).toEqual(['done\n', expect.stringContaining('depth 1')])
+})
+
+test("the habits of DSH's packages do not keep one from starting", async () => {
+  const top = `import { createRequire } from 'node:module'
+    import { Remote, TypertRemoteService } from '@deepseek-ai/dsh-typert-protocol'
+    import { make } from 'barrel'
+    class Panel extends TypertRemoteService { @Remote one() {} @Remote('second') two() {} }
+    import z from 'schemastery'
+    export const Config = z.object({})
+    globalThis.locale = (name) => import('./locales/' + name)
+    const load = createRequire(import.meta.url)
+    globalThis.later = () => import('barrel/lazy.js')`
+  const body = `return [load('@deepseek-ai/dsh-tools/package.json').version, typeof load('@deepseek-ai/dsh-tools').defineTool, make()]`
+  const project = new Project()
+  const files = {
+    'index.ts': toolPlugin('probe', body, {
+      top,
+      inject: ['storageDomain', 'timer'],
+      start: "new Panel(ctx, 'panel')",
+    }),
+    'cordis.patch.yml':
+      "- insert: [{ id: storage, name: '@deepseek-ai/dsh-storage' }, { id: probe, name: probe, config: { stray: 1 } }]",
+    'barrel/package.json': JSON.stringify({ name: 'barrel', version: '1.0.0', type: 'module', sideEffects: false }),
+    'locales/README.md': 'Not code',
+    'barrel/index.js': "export * from './make.js'",
+    'barrel/make.js': 'class Made { size = 7 }; export function make() { return new Made().size }',
+    'barrel/lazy.js': "export { make } from './make.js'",
+  }
+  // Packed, so that the dependency is a folder in node_modules and not a link to one.
+  const folder = writePackage(project, 'probe', files, { dependencies: { barrel: 'file:./barrel.tgz' } })
+  pack(join(folder, 'barrel'))
+  const { stdout, stderr } = await project.cordon(['plugin', 'add', '-y', folder])
+  expect(stdout, stderr).toMatch(/^(?!.*Will not work).*Installed/s)
+  expect((await project.calls([{ name: 'probe', args: {} }])).results).toEqual(['0.1.1-rc.2,function,7'])
 })
