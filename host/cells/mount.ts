@@ -8,7 +8,7 @@ import { own, type MethodSignature } from '../../isolates/wire/signatures.ts'
 import type { Context } from '../../kernel/index.ts'
 import type { Api } from '../../sdk/contracts/define.ts'
 import type { Authority } from '../authority.ts'
-import { ConfigKeyError } from '../loader/index.ts'
+import { ConfigKeyError, rowOf } from '../loader/index.ts'
 import { origins, scopeOf, withCaller, withScope, type Scope } from '../services/caller.ts'
 import type { Cell } from './cell.ts'
 import { customEvents } from './custom-events.ts'
@@ -46,7 +46,9 @@ export class Mount {
 
   async start(config: unknown, baseUrl: string | undefined): Promise<void> {
     const offers = Object.keys(this.#ctx.fiber.inject).flatMap((name) => this.#imported.offerOf(name) ?? [])
-    const spec: MountSpec = { config, offers, baseUrl, sharesEvents: this.#authority.may('services:own') }
+    // DSH ignores a key that a schema lacks, so packages ship them, and the user could not correct that.
+    const isLenient = rowOf(this.#ctx)?.setBy.config?.layer.owner !== undefined
+    const spec: MountSpec = { config, offers, baseUrl, isLenient, sharesEvents: this.#authority.may('services:own') }
     const { unknownKey } = await this.#within('loadDeadlineMs', 'start', this.#guest.start(spec))
     if (unknownKey?.length) throw new ConfigKeyError(unknownKey[0]!, unknownKey.slice(1))
   }

@@ -17,8 +17,15 @@ export function pluginOf(namespace: unknown): Plugin {
 }
 
 export function describe({ name, inject, provide = [] }: Plugin): Description {
-  const awaited = Object.keys(Inject.resolve(inject)).filter((service) => !isUnsupported(service))
-  return { name: name || undefined, inject: awaited, provide: [provide].flat() }
+  const services = Object.keys(Inject.resolve(inject))
+  const unsupported = services.filter(isUnsupported)
+  const awaited = services.filter((service) => !unsupported.includes(service))
+  return {
+    name: name || undefined,
+    inject: awaited,
+    ...(unsupported.length > 0 && { unsupported }),
+    provide: [provide].flat(),
+  }
 }
 
 /** The first key that the plugin's schema does not know, then the keys that it does. Schemastery would ignore it. */

@@ -55,9 +55,9 @@ export class GuestMount implements Api<Control['mount']> {
     this.#exported = new ExportedServices(this.#root, this.#host)
   }
 
-  async start({ config, offers, sharesEvents, baseUrl }: MountSpec): Promise<{ unknownKey?: string[] }> {
+  async start({ config, isLenient, offers, sharesEvents, baseUrl }: MountSpec): Promise<{ unknownKey?: string[] }> {
     const plugin = await this.#plugin
-    const unknown = unknownKey(plugin, config)
+    const unknown = isLenient ? undefined : unknownKey(plugin, config)
     if (unknown || this.#stopping) return { unknownKey: unknown }
     const root = this.#root
     root.baseUrl = baseUrl

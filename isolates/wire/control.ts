@@ -36,7 +36,13 @@ export type CellSpec = Static<typeof CellSpec>
 export const CellUsage = Type.Object({ cell: Count, cpuMs: Type.Number(), heapBytes: Type.Number() })
 export type CellUsage = Static<typeof CellUsage>
 
-export const Description = Type.Object({ name: Type.Optional(Name), inject: Names, provide: Names })
+export const Description = Type.Object({
+  name: Type.Optional(Name),
+  inject: Names,
+  provide: Names,
+  /** Services of DSH's that it injects and Cordon lacks. */
+  unsupported: Type.Optional(Names),
+})
 export type Description = Static<typeof Description>
 
 /** A service as one plugin may see it. `methods` lists those of a service that has no contract. */
@@ -45,6 +51,8 @@ export type Offer = Static<typeof Offer>
 
 export const MountSpec = Type.Object({
   config: Type.Optional(Json),
+  /** Whether the config may have keys that the plugin's schema does not know. */
+  isLenient: Type.Optional(Type.Boolean()),
   offers: Type.Array(Offer),
   /** Whether events that no contract lists may leave the cell. */
   sharesEvents: Type.Boolean(),
