@@ -35,7 +35,9 @@ export async function visit(url: string, options: BrowserContextOptions = {}): P
   const errors: Error[] = []
   context.setDefaultTimeout(patienceMs)
   context.on('weberror', (error) => errors.push(error.error()))
-  onTestFinished(async () => {
+  onTestFinished(async ({ task }) => {
+    if (task.result?.state === 'fail')
+      console.error('The page showed:', (await context.pages()[0]?.innerText('body'))?.slice(-3000))
     await context.close()
     expect(errors).toEqual([])
   })

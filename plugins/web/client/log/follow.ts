@@ -36,5 +36,6 @@ export function useLog(session: string): Log {
     }
     return subscribe('follow', () => ({ session, from: log.next }), receive, fail)
   }, [log])
-  return log
+  // A copy, since a component whose props are the same objects is not drawn again.
+  return { ...log }
 }
