@@ -143,14 +143,6 @@ test('a session of 10,000 events draws only what is near the screen, and all of 
   const page = await visit((await serve(project)).url)
   await link(page, /^Question 0/).click()
   await shows(page, 'Question 1249.')
-  for (let i = 0; i < 3; i++) {
-    const t = Date.now()
-    await page.reload()
-    await page
-      .waitForFunction(`document.querySelector('.chat')?.textContent.includes('Question 1249.')`)
-      .catch(() => shows(page, 'Question 1249.'))
-    console.log('MEASURE open', Date.now() - t)
-  } //MEASURE
   expect(await button(page, 'Fork from here').count()).toBeLessThan(20)
   await page.locator('.chat').hover()
   await eventually(async () => (await page.mouse.wheel(0, -3000), page.getByText('Question 1220.').count())).toBe(1)
