@@ -10,6 +10,13 @@ import type { Resolver } from './plugins/resolver.ts'
 import { withScope } from './services/caller.ts'
 import type { LiveSession } from './services/sessions/index.ts'
 
+declare module '../kernel/index.ts' {
+  interface Events {
+    /** A tree could not start. Its rows are stopped once the listeners have finished. */
+    'internal/rows-refused'(): Promise<void>
+  }
+}
+
 export type ExtraRow = Pick<Row, 'id' | 'name' | 'config' | 'required'>
 
 type Options = ComposeOptions & { mounts?(row: ExtraRow): boolean }
@@ -53,12 +60,14 @@ export class Compositions {
     for (const row of flatten([...host, ...preset])) this.#parts.resolver.prepare(row)
     // Before the mounting, so that an edit made meanwhile is not missed.
     this.#watcher = watchFiles(this.#files(), (changed) => void this.reload(changed))
+    const began = Date.now()
     await this.host.update(host)
-    this.#watcher.update(this.#files())
+    this.#watcher.update(this.#files(), began)
   }
 
   /** Gives the function that unmounts it, and ends the session's sandbox. */
   async mountPreset(session: LiveSession): Promise<() => Promise<void>> {
+    const began = Date.now()
     const rows = this.of(session.header.agentPreset).preset
     const tree = this.#tree(withScope(this.#ctx, session), session)
     const unmount = async (): Promise<void> => {
@@ -73,13 +82,14 @@ export class Compositions {
       await unmount()
       throw error
     })
-    this.#watcher?.update(this.#files())
+    this.#watcher?.update(this.#files(), began)
     return unmount
   }
 
   /** Applies what these files now say. It never rejects: what cannot be applied is reported, and the rest runs on. */
   reload(changed: readonly string[]): Promise<void> {
     return (this.#reloading = this.#reloading.then(async () => {
+      const began = Date.now()
       const refusals = new Set<string>()
       const refuse = (error: unknown): unknown => refusals.add((error as Error).message)
       for (const [preset, { files }] of this.#composed) {
@@ -95,7 +105,7 @@ export class Compositions {
       ]
       for (const [tree, rows] of wanted) await Promise.all([tree.update(rows), tree.refresh(changed)]).catch(refuse)
       for (const refusal of refusals) this.#parts.core.notify(`The change was not applied: ${refusal}`)
-      this.#watcher?.update(this.#files())
+      this.#watcher?.update(this.#files(), began)
     }))
   }
 
@@ -121,6 +131,7 @@ export class Compositions {
       resolve: (row) => resolver.resolve(row, session),
       evaluate: (expressions) => evaluateExpressions(core, runners, expressions),
       report: ({ error }) => core.notify(error.message),
+      beforeGivingUp: () => this.#ctx.parallel('internal/rows-refused'),
       // Each cell has its own limits. This one only has to be beyond them, with time for a sandbox's image to be built.
       deadlineMs: 600_000,
     })

@@ -69,11 +69,36 @@ test("in Mermaid, a plugin's text stays text", async () => {
   expect(skeleton.split('\n').filter((line) => !statement.test(line))).toEqual([])
 })
 
-test('a preset that cannot start leaves no session either', async () => {
+test('a preset that cannot start is shown, and leaves no session either', async () => {
   const project = new Project()
   project.write('../cordon-home/.agent-presets/mine/agent.cordis.yml', '- { name: ./gone.js, required: true }')
   const { code, stdout, stderr } = await project.cordon(['inspect', '--preset', 'mine'])
-  expect({ code, stdout }).toEqual({ code: 2, stdout: '' })
+  expect(code).toBe(2)
+  expect(stdout).toMatch(/\(preset mine\)\n.*gone\.js.*\[failed\]\n.*does not exist/)
   expect(stderr).toMatch(/gone\.js does not exist/)
   expect(project.sessionIds()).toEqual([])
+})
+
+test('a required row that waits is shown beside the cause, and the exit code is that of a run', async () => {
+  const project = new Project()
+  const group = { id: 'held', group: true, inject: ['db'], config: [{ id: 'inner', name: './db.js' }] }
+  const { code, stdout, stderr } = await project.cordon([
+    'inspect',
+    ...project.plugin('db', `export const provide = 'db'; export function apply() { throw new Error('no luck') }`),
+    ...project.plugin('user', `export const inject = ['db']; export function apply() {}`, { required: true }),
+    ...['--patch', project.write('../plugins/group.yml', JSON.stringify([{ insert: [group] }]))],
+  ])
+  expect(code).toBe(2)
+  expect(stderr).toMatch(/Row "user".*The row is required/)
+  expect(stdout).toMatch(/db .*\[failed\]\n.*error: no luck/)
+  expect(stdout).toMatch(/user .*\[pending\]\n.*its provider "db" is failed/)
+  expect(stdout).toMatch(/inner .*\[pending\]\n.*Its group "held" has not started/)
+  expect(stdout).not.toContain('Session ')
+})
+
+test('the web profile shows what a workspace gets, without the server', async () => {
+  const { code, stdout, stderr } = await new Project().cordon(['inspect', '--profile', 'web'])
+  expect({ code, stderr }).toEqual({ code: 0, stderr: '' })
+  expect(stdout).toMatch(/user-terminal .*\[active\]/)
+  expect(stdout).not.toContain('web-app')
 })

@@ -95,17 +95,18 @@ class Survey {
   /** `outer` are the rows of the tree around these, which may be what they wait for. */
   ofRows(entries: Entry[], outer: Entry[]): Promise<FiberView[]> {
     const pending = new Map(explainPending([...outer, ...entries]).map((each) => [each.fiber, each]))
-    const ofRow = async ({ row, state, fiber, error, children }: Entry): Promise<FiberView> => {
+    const ofRow = async ({ row, state, fiber, error, children }: Entry, group?: string): Promise<FiberView> => {
       const kind = row.children ? 'group' : 'row'
       const view = fiber ? await this.ofFiber(fiber, kind) : emptyView(kind, row.id, state)
       const { missing, cycle, message } = (fiber && pending.get(fiber)) ?? {}
+      const unmounted = !fiber && state === 'pending' ? { missing: [], message: whyUnmounted(group) } : undefined
       return {
         ...{ ...view, state, plugin: row.name, error: error?.message },
-        waiting: missing && { missing, cycle, message: message! },
-        children: row.children ? await Promise.all(children.map(ofRow)) : view.children,
+        waiting: missing ? { missing, cycle, message: message! } : unmounted,
+        children: row.children ? await Promise.all(children.map((child) => ofRow(child, row.id))) : view.children,
       }
     }
-    return Promise.all(entries.map(ofRow))
+    return Promise.all(entries.map((entry) => ofRow(entry)))
   }
 
   async ofFiber(fiber: Fiber, kind: FiberView['kind']): Promise<FiberView> {
@@ -186,6 +187,10 @@ function emptyView(kind: FiberView['kind'], id: string, state: string, missing: 
   const message = `It waits for ${missing.map((name) => `"${name}"`).join(' and ')}.`
   const waiting = state === 'pending' && missing.length > 0 ? { missing, message } : undefined
   return { kind, id, state, waiting, bindings: {}, provides: [], effects: [], children: [] }
+}
+
+function whyUnmounted(group: string | undefined): string {
+  return group === undefined ? 'Start-up has not reached it.' : `Its group "${group}" has not started.`
 }
 
 function idOf(fiber: Fiber): string {

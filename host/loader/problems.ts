@@ -26,7 +26,10 @@ export function problemOf(slot: Slot, waiting: string | undefined): Problem | un
 /** The problem that must stop a first mount, if there is one. A row that failed explains more than one that waits. */
 export function fatalError(problems: ReadonlyMap<Slot, Problem>): { slot: Slot; error: UserError } | undefined {
   const entries = [...problems]
-  const mistyped = entries.find(([, { error }]) => error.cause instanceof ConfigKeyError)
+  // A wrong key in a package's own bundle is not the user's typo: it makes a broken plugin like any other.
+  const mistyped = entries.find(
+    ([, { row, error }]) => error.cause instanceof ConfigKeyError && row.setBy.config?.layer.owner === undefined,
+  )
   if (mistyped) return { slot: mistyped[0], error: mistyped[1].error }
   const blocking = entries.filter(([slot]) => holdsRequired(slot))
   const [slot, problem] = blocking.find(([, { kind }]) => kind !== 'pending') ?? blocking[0] ?? []

@@ -38,6 +38,8 @@ export interface RowTreeOptions {
   /** The value of each expression. One call holds the expressions of one author: Cordon and the user, or a package. */
   evaluate(expressions: Expression[]): Promise<unknown[]>
   report(problem: Problem): void
+  /** Awaited when the first mount has failed, while the tree still shows why. */
+  beforeGivingUp?(): Promise<void>
   /** How long resolving, evaluating, starting and stopping may each take. Defaults to 30 seconds. */
   readonly deadlineMs?: number
 }

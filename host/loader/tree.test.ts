@@ -130,6 +130,17 @@ describe('the first mount', () => {
     })
   })
 
+  test("starts the rest when the unknown key is in a package's own bundle", async () => {
+    const { tree, rows, sources, states, reports } = runningTree()
+    sources.stale = { plugin: () => Promise.reject(new ConfigKeyError('old', ['new'])) }
+    const [stale, other] = rows(`- {name: stale, config: {old: 1}}\n${row('other')}`)
+    const origin = stale.setBy.config
+    stale.setBy.config = { ...origin, layer: { ...origin.layer, owner: 'stale' } }
+    await tree.update([stale, other])
+    expect(states()).toEqual({ stale: 'failed', other: 'active' })
+    expect(reports()).toEqual(['stale failed'])
+  })
+
   test("adds a row's inject to the plugin's own, and tells a nested plugin its row", async () => {
     const { ctx, apply, sources, log } = runningTree()
     ctx.provide('fs', 'fs')

@@ -112,7 +112,11 @@ export class RowTree {
     if (fatal) {
       // Another row's failure may be why the required one waits; the other rows that wait would only be noise.
       this.#report(new Map([...problems].filter(([slot, { kind }]) => slot !== fatal.slot && kind !== 'pending')))
-      await this.#clear()
+      try {
+        await this.#options.beforeGivingUp?.()
+      } finally {
+        await this.#clear()
+      }
       throw fatal.error
     }
     this.#mounted = true

@@ -1,5 +1,5 @@
 import { execFileSync } from 'node:child_process'
-import { renameSync, rmSync } from 'node:fs'
+import { renameSync, rmSync, statSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, onTestFinished, test, vi } from 'vitest'
 import { temporaryFolder } from './fixtures/folder.ts'
@@ -63,4 +63,14 @@ test('the process can exit while it watches', () => {
   const script = `import { watchFiles } from './watch.ts'; watchFiles(['absent'], () => {}); console.log('watching')`
   const options = { cwd: import.meta.dirname, timeout: 60_000, encoding: 'utf8' }
   expect(execFileSync(process.execPath, ['--input-type=module', '-e', script], options)).toBe('watching\n')
+})
+
+test('a file that was saved after it was read, but before it was watched, counts as changed', () => {
+  const { write } = temporaryFolder()
+  const [saved, untouched] = [write('saved', ''), write('untouched', '')]
+  const { watcher, changes } = watching([])
+  watcher.update([saved], statSync(saved).ctimeMs - 1000)
+  watcher.update([saved, untouched], statSync(untouched).ctimeMs + 1000)
+  expect(changes()).toEqual([[saved]])
+  expect(changes()).toEqual([])
 })

@@ -3,8 +3,11 @@
 import { statSync } from 'node:fs'
 
 export interface FileWatcher {
-  /** Replaces the set of files. One that stays in the set misses no change. */
-  update(files: Iterable<string>): void
+  /**
+   * Replaces the set of files. One that stays in the set misses no change. A new one counts as changed if it was written
+   * after `readSince`, the `Date.now()` at which its reader began.
+   */
+  update(files: Iterable<string>, readSince?: number): void
   close(): void
 }
 
@@ -20,8 +23,8 @@ export function watchFiles(
   let stamps = new Map<string, string>()
   const changed = new Set<string>()
 
-  function update(next: Iterable<string>): void {
-    stamps = new Map([...next].map((file) => [file, stamps.get(file) ?? stampOf(file)]))
+  function update(next: Iterable<string>, readSince?: number): void {
+    stamps = new Map([...next].map((file) => [file, stamps.get(file) ?? stampOf(file, readSince)]))
   }
 
   function poll(): void {
@@ -44,9 +47,10 @@ export function watchFiles(
   return { update, close: () => clearInterval(timer) }
 }
 
-function stampOf(file: string): string {
+function stampOf(file: string, readSince = Infinity): string {
   try {
     const stats = statSync(file, { bigint: true, throwIfNoEntry: false })
+    if (stats && stats.ctimeMs > readSince) return 'newer than what was read'
     return stats ? `${stats.ino} ${stats.size} ${stats.mtimeNs} ${stats.ctimeNs}` : 'missing'
   } catch {
     return 'unreadable'

@@ -16,6 +16,10 @@ export function evaluateExpressions(sources: string[], snapshot: unknown): { val
   return sources.map((source, index) => {
     const baseUrl = baseUrls[index]
     const scope = { process, dshHomePath, baseUrl, ctx: { dshHomePath, baseUrl } }
-    return { value: new Function(...Object.keys(scope), `return (${source}\n)`)(...Object.values(scope)) }
+    const value: unknown = new Function(...Object.keys(scope), `return (${source}\n)`)(...Object.values(scope))
+    // Copied as JSON, these would silently become `{}` or nothing.
+    const kind = value instanceof Promise ? 'promise' : typeof value
+    if (kind === 'promise' || kind === 'function') throw new TypeError(`It gives a ${kind}; write one that gives data`)
+    return { value }
   })
 }

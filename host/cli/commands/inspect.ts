@@ -10,6 +10,7 @@ const help = `Usage: cordon inspect [options]
 
 Starts the plugins as a run would, with one session, and shows each one's state, cell, services, effects, CPU time and
 memory. For one that has not started, it says why. It needs no key, asks no model and keeps no session.
+If a row stops start-up, it shows how far that got, and exits as a run would.
 
   --json                    Print one JSON value
   --mermaid                 Print a Mermaid flowchart
@@ -24,25 +25,30 @@ export async function main(argv: string[]): Promise<number> {
   }
   if (operands.length > 0) throw new UserError('cordon inspect takes only flags. See "cordon inspect --help".')
   if (flags.json && flags.mermaid) throw new UserError('Give either --json or --mermaid, not both.')
-  const inspection = await inspectOneSession(harnessOptions(flags))
   const { renderMermaid, renderTree } = await import('../../inspect/index.ts')
   const render = flags.mermaid ? renderMermaid : renderTree
-  process.stdout.write(flags.json ? `${plain(JSON.stringify(inspection, null, 2))}\n` : render(inspection))
+  await inspectOneSession(harnessOptions(flags), (inspection) => {
+    process.stdout.write(flags.json ? `${plain(JSON.stringify(inspection, null, 2))}\n` : render(inspection))
+  })
   return exitCodes.done
 }
 
 const endingSignals = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const
 
-async function inspectOneSession(options: HarnessOptions): Promise<Inspection> {
-  const [{ Harness }, { inspect }, { CommandLine }, { removeSession }] = await Promise.all([
+/** A start that fails is shown as far as it got, and then throws as it would in a run. */
+async function inspectOneSession(options: HarnessOptions, show: (inspection: Inspection) => void): Promise<void> {
+  const [{ Harness }, { inspect }, { CommandLine }, { removeSession }, { serverRowId }] = await Promise.all([
     import('../../harness.ts'),
     import('../../inspect/index.ts'),
     import('../../services/command-line.ts'),
     import('../../services/sessions/remove.ts'),
+    import('../../web/places.ts'),
   ])
-  const harness = await Harness.open(options)
+  // The web app's server is no part of a workspace's tree, and only `cordon web` can start it.
+  const harness = await Harness.open({ ...options, mounts: ({ id }) => id !== serverRowId })
   const { ctx, core, compositions } = harness
   ctx.plugin(CommandLine, { reporters: new Set<never>(), progress() {} })
+  ctx.on('internal/rows-refused', async () => show(await inspect(harness)))
 
   const interrupted = Promise.withResolvers<never>()
   const interrupt = (signal: NodeJS.Signals): void =>
@@ -61,7 +67,7 @@ async function inspectOneSession(options: HarnessOptions): Promise<Inspection> {
     await unlessInterrupted(compositions.mountPreset(session))
     ctx.emit('internal/session-wanted', session)
     await unlessInterrupted(ctx.registry.settled())
-    return await unlessInterrupted(inspect(harness))
+    show(await unlessInterrupted(inspect(harness)))
   } finally {
     try {
       await harness.close()
