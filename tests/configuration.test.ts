@@ -114,6 +114,18 @@ describe('at start-up', () => {
     const { code, model } = await project.run([{ text: 'done' }], { args })
     expect([code, model.requests.length]).toEqual([2, 0])
   })
+
+  test('a guard that an edit has cost its grant stops the run until it is granted again', async () => {
+    const project = new Project()
+    const args = project.plugin('gate', `export const inject = ['tools'], apply = (ctx) => ctx.tools.guard(() => {})`)
+    const grant = (digest) =>
+      project.policy({ rules: [{ for: 'plugin', name: 'gate', digest, allow: { permissions: ['tools:guard'] } }] })
+    grant(`sha256:${'0'.repeat(64)}`)
+    const { code, model, stderr } = await project.run([{ text: 'done' }], { args })
+    expect([code, model.requests.length]).toEqual([2, 0])
+    grant(stderr.match(/sha256:\w{64}/)[0])
+    expect(await project.run([{ text: 'done' }], { args })).toMatchObject({ code: 0, stdout: 'done\n' })
+  })
 })
 
 /** Has the agent call one tool, and gives the tools that it was offered and the result. */

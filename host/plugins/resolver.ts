@@ -106,8 +106,10 @@ export class Resolver {
     const authority = observer ? new ObservedAuthority(core, principal, observer) : new Authority(core, principal)
     const keeper = this.#confinedKeeper(source, bundle, authority, session)
     const releaseCell = this.#hold(keeper)
+    // An edit costs a guard its grant, and the run must not then go on without it.
+    const wasGuard = core.policy.rules.some((rule) => rule.name === source.name && grantsGuard(rule))
     // A dry run grants everything, and wants to hear of each row.
-    const isGuard = authority.isGuard && !observer
+    const isGuard = (authority.isGuard || wasGuard) && !observer
     let description: Description
     try {
       description = await describe(keeper)
@@ -144,9 +146,7 @@ export class Resolver {
       return await (await this.#bundler).bundle(entry, installedDigest ? { root: packageDir, sealed: true } : {})
     } catch (cause) {
       // Broken code has no digest, so any rule that could be meant for it counts.
-      const required = this.#core.policy.rules.some(
-        (rule) => (rule.name ?? name) === name && rule.allow?.permissions?.includes('tools:guard'),
-      )
+      const required = this.#core.policy.rules.some((rule) => (rule.name ?? name) === name && grantsGuard(rule))
       throw new ResolveError((cause as Error).message, { files: [entry], required, cause })
     }
   }
@@ -185,6 +185,10 @@ export class Resolver {
       keeper.release()
     }
   }
+}
+
+function grantsGuard({ allow }: Core['policy']['rules'][number]): boolean {
+  return Boolean(allow?.permissions?.includes('tools:guard'))
 }
 
 /** A package could otherwise hand its own config to a built-in, which holds more than it does. */
