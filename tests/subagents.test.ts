@@ -58,6 +58,26 @@ describeBackends('subagents', ({ env }) => {
   })
 })
 
+test('each agent has to read a file itself before it edits it, and again after another has changed it', async () => {
+  const project = new Project({ note: 'one' })
+  const read = { name: 'read', args: { file_path: 'note' } }
+  const edit = (new_string: string) => ({ name: 'edit', args: { file_path: 'note', old_string: 'one', new_string } })
+  const { results, stderr } = await project.run(
+    scripts({
+      'do the task': [read, delegate('blind'), delegate('forked', 'subagent_fork'), delegate('careful'), edit('x')].map(
+        (call) => [call],
+      ),
+      blind: [[edit('x')]],
+      forked: [[edit('x')]],
+      careful: [[read], [edit('one two')]],
+    }),
+  )
+  expect(results.slice(1), stderr).toEqual(
+    [/Read .* first/, /Read .* first/, /Edited/, /has changed since/].map((text) => expect.stringMatching(text)),
+  )
+  expect(project.read('note')).toBe('one two')
+})
+
 test('depth, steps, number and tokens are bounded', async () => {
   const endless = Array.from({ length: 20 }, (_, index) => [bash(`echo ${index}`)])
   const run = (config: object, calls: Call[]) => {

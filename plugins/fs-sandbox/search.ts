@@ -81,6 +81,10 @@ function matcher(pattern: string): (path: string) => boolean {
   if (pattern === '' || pattern.length > maxGlobLength) {
     throw new FsError('FS_BAD_PATTERN', `A glob must have 1 to ${maxGlobLength} characters, such as **/*.ts.`)
   }
+  // As one name it would match nothing, and that would read as an answer.
+  if (/,\s*\*/.test(pattern.replace(/\{.*\}/, ''))) {
+    throw new FsError('FS_BAD_PATTERN', 'Give one glob, not a list. Put alternatives in braces, as in *.{ts,tsx}.')
+  }
   // In a path such as app/(admin)/page.tsx the brackets are part of a name, unless they belong to @(a|b) or its kin.
   const matches = picomatch(pattern.replace(/(?<![?*+@!\\])\(([^()|]*)\)/g, '\\($1\\)'), { dot: true })
   return pattern.includes('/') ? (path) => matches(path) : (path) => matches(basename(path))

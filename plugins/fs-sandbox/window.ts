@@ -32,6 +32,13 @@ export async function readWindow(target: FsTarget, window: FsWindow, signal?: Ab
   }
 }
 
+/** A line cut in the middle of a character has to stay UTF-8. */
+function withoutLastCharacter(bytes: Buffer): Buffer {
+  let last = bytes.length - 1
+  while (last > bytes.length - 4 && bytes[last]! >> 6 === 0b10) last--
+  return bytes.subarray(0, last)
+}
+
 class LinePicker {
   readonly lines: string[] = []
   /** Whether a line was found that the window had no room for. */
@@ -85,10 +92,9 @@ class LinePicker {
   #lineText(atNewline: boolean): string {
     const bytes = Buffer.concat(this.#parts)
     const { maxLineChars } = this.#window
-    // A line cut in the middle of a character is still UTF-8.
     const cut = bytes.length < this.#lineBytes
     const endsInCrLf = atNewline && bytes.at(-1) === carriageReturn
-    const text = cut ? bytes.toString() : decode(endsInCrLf ? bytes.subarray(0, -1) : bytes)
+    const text = decode(cut ? withoutLastCharacter(bytes) : endsInCrLf ? bytes.subarray(0, -1) : bytes)
     if (text.length <= maxLineChars) return text
     return `${text.slice(0, maxLineChars).toWellFormed()}... [line cut; it has ${this.#lineBytes} bytes]`
   }

@@ -36,7 +36,7 @@ export async function answer(
   if (operation === 'workspaceSymbol') {
     return locations(symbols(await server.request<AnySymbol[] | null>('workspace/symbol', { query }, signal), uri))
   }
-  const lineCount = text.split('\n').length
+  const lineCount = text.replace(/\n$/, '').split('\n').length
   if (!position || position.line >= lineCount) {
     throw new HarnessError(
       `${operation} needs a position in the file, which ends at line ${lineCount}.`,

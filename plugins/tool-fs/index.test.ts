@@ -109,3 +109,9 @@ test('read_image goes by content, not by name', async () => {
   expect(attachment).toMatchObject({ mediaType: 'image/png', data: png.toString('base64') })
   await expect(blocks('read_image', { file_path: 'fake.png' })).rejects.toThrow('is not a PNG')
 })
+
+test('a very long line is cut in its own encoding', async () => {
+  const { call } = await startTools({ latin1: raw('é'.repeat(9000)), utf8: `a${'語'.repeat(9000)}` })
+  expect(await call('read', { file_path: 'latin1' })).toMatch(/^1\té{2000}\.\.\. \[line cut/)
+  expect(await call('read', { file_path: 'utf8' })).toMatch(/^1\ta語{1999}\.\.\. \[line cut/)
+})

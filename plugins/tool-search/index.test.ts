@@ -51,6 +51,8 @@ test('a search that cannot be made says why', async () => {
   await expect(call('grep', { pattern: 'a\\nb' })).rejects.toThrow('within one line')
   await expect(call('grep', { pattern: 'a', path: 'nowhere' })).rejects.toThrow('does not exist')
   await expect(call('glob', { pattern: '*', path: 'debug.log' })).rejects.toThrow('not a directory')
+  await expect(call('grep', { pattern: 'a', include: '*.ts,*.yml' })).rejects.toThrow('in braces')
+  expect(await call('grep', { pattern: 'é', include: '{*.ts,*.yml}' })).toMatch('src/a.ts')
   vi.stubEnv('PATH', tmp)
   await expect(call('grep', { pattern: 'a' })).rejects.toThrow('no ripgrep')
 })

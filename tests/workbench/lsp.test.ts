@@ -88,7 +88,8 @@ test('a server from the config checks edits, and one that is missing or broken i
     expect(await ask('a.absent')).toMatch(/^Error: absent-server is not installed/)
     expect(await ask('a.unknown')).toMatch(/^Error: No language server .* only for \.txt/)
     expect(await ask('b.txt')).toMatch(/^Error: .*b\.txt does not exist/)
-    expect(await ask('a.txt', { line: 9 })).toMatch(/^Error: .*ends at line 1/)
+    await use('write', { file_path: 'a.txt', content: 'done\n' })
+    expect(await ask('a.txt', { line: 2 })).toMatch(/^Error: .*ends at line 1/)
     expect(await ask('a.txt', { line: 0 })).toMatch(/^Error: .*counting from 1/)
   }
   await project.session(work, { args: ['--patch', project.write('../patch.yml', JSON.stringify(rows))] })
