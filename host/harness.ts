@@ -8,14 +8,14 @@ import { Experiments } from './generated/experiments.ts'
 import { Programs } from './generated/programs.ts'
 import { mcpRows } from './mcp/rows.ts'
 import { Resolver } from './plugins/resolver.ts'
-import { disarmGit, type Confined } from './sandbox/index.ts'
+import type { Confined } from './sandbox/index.ts'
 import { Agents } from './services/agents.ts'
 import { Approval } from './services/approval.ts'
 import { Attachments } from './services/attachments.ts'
 import type { Scope } from './services/caller.ts'
 import { Commands } from './services/commands.ts'
 import { CredentialsService } from './services/credentials.ts'
-import { rootOf } from './services/lineage.ts'
+import { parents, rootOf } from './services/lineage.ts'
 import { Llm } from './services/llm/index.ts'
 import { Panels } from './services/panels.ts'
 import { PlanMode } from './services/plan-mode.ts'
@@ -116,7 +116,10 @@ export class Harness {
       const affected = this.agents.list().filter((agent) => (session ?? agent.session) === agent.session)
       for (const agent of affected) agent.cancel({ kind: 'hook', reason: error.message })
     })
-    ctx.on('agent/status', ({ status }) => void (status === 'idle' && this.#disarmGit()))
+    ctx.on('internal/workspace-changing', () => runners.gitWatch.beforeChange())
+    ctx.on('agent/status', ({ agent: { session }, status }) => {
+      if (status === 'idle' && !parents.has(session)) void runners.gitWatch.check()
+    })
     if (core.policy.workspaceConfig.notice) core.notify(core.policy.workspaceConfig.notice)
   }
 
@@ -151,15 +154,10 @@ export class Harness {
     await this.compositions.close()
     await this.#resolver.close()
     await Promise.all([this.#runners.close(), this.ctx.fiber.dispose()])
-    if (disposals.length > 0) this.#disarmGit()
+    await this.#runners.gitWatch.close()
     const head = await this.core.audit.flush()
     for (const disposal of disposals) if (disposal.status === 'rejected') throw disposal.reason
     return head
-  }
-
-  #disarmGit(): void {
-    const { workspace, env, notify } = this.core
-    for (const notice of disarmGit(workspace, env)) notify(notice)
   }
 
   #log({ type, name, args, fiber }: LogMessage): void {

@@ -5,7 +5,14 @@ import { aCommand, limitsFor, needsRestart, type Policy, type Principal } from '
 import { Authority } from '../authority.ts'
 import type { Core } from '../core.ts'
 import { pluginHome } from '../plugins/data.ts'
-import { pluginSpec, sessionSpec, type Confined, type PluginOptions, type SandboxSpec } from '../sandbox/index.ts'
+import {
+  GitWatch,
+  pluginSpec,
+  sessionSpec,
+  type Confined,
+  type PluginOptions,
+  type SandboxSpec,
+} from '../sandbox/index.ts'
 import type { Scope } from '../services/caller.ts'
 import type { PathGrant } from '../sandbox/specs.ts'
 import { isPlanning } from '../services/plan-mode.ts'
@@ -35,6 +42,7 @@ export interface PrivateRunner {
 export class Runners {
   /** Configuration that takes effect with the user's authority. A sandbox that can see one cannot write it. */
   readonly protectedFiles: Set<string>
+  readonly gitWatch: GitWatch
   readonly #core: Core
   readonly #all = new Set<Runner>()
   readonly #shared = new Map<string | Scope, Runner>()
@@ -51,6 +59,7 @@ export class Runners {
   constructor(core: Core, early?: Promise<Confined>) {
     this.#core = core
     this.#early = early
+    this.gitWatch = new GitWatch(core)
     this.#commands = new Authority(core, aCommand)
     this.#policy = core.policy
     this.protectedFiles = new Set(core.policy.files)
@@ -94,8 +103,12 @@ export class Runners {
       paths: [...paths, ...protecting(this.protectedFiles, [{ path: workspace, write }, ...paths])],
       workspace: authority.may('workspace:read') ? { path: workspace, write } : undefined,
     }
-    const spec = (): SandboxSpec =>
-      this.#pluginSpec({ label: name, ...files, limits: { memoryMb: limits.runnerMemoryMb } }, worker !== undefined)
+    const spec = async (): Promise<SandboxSpec> => {
+      const options = { label: name, ...files, gitWatch: this.gitWatch, limits: { memoryMb: limits.runnerMemoryMb } }
+      const made = this.#pluginSpec(options, worker !== undefined)
+      if (files?.workspace?.write) await this.gitWatch.beforeChange()
+      return made
+    }
     const tunnel = worker && tunnelFor(this.#core, principal, session)
     return this.#confine(spec, { name, limits, isPrivate: true, memoryPollMs: strangerPollMs, tunnel })
   }
@@ -111,6 +124,7 @@ export class Runners {
         return sessionSpec({
           ...{ sessionId: session.id, workspace, home, env, nodeArgs: runnerArgs({ needsWorker: true }) },
           readOnly: !own.write,
+          gitWatch: this.gitWatch,
           extraMounts: [...paths, ...protecting(this.protectedFiles, [own, ...paths])],
           limits: { memoryMb: limits.sandboxMemoryMb, cpus: limits.sandboxCpus, processes: limits.sandboxProcesses },
         })
@@ -241,10 +255,14 @@ export class Runners {
     })
   }
 
-  #confine(spec: (backend: string) => SandboxSpec, options: RunnerOptions, after?: Promise<void>): Runner {
+  #confine(
+    spec: (backend: string) => SandboxSpec | Promise<SandboxSpec>,
+    options: RunnerOptions,
+    after?: Promise<void>,
+  ): Runner {
     const start = async (): Promise<Confined> => {
-      const [backend] = await Promise.all([this.#core.backend(), after])
-      return backend.start(spec(backend.name))
+      const [backend] = await Promise.all([this.#core.backend(), after, this.gitWatch.recover()])
+      return backend.start(await spec(backend.name))
     }
     return this.#track(start, options)
   }

@@ -21,6 +21,8 @@ declare module '../../kernel/index.ts' {
     'internal/sandbox-ending'(session: Scope): Promise<void>
     /** Starts what a session would otherwise start when it first needs it. */
     'internal/session-wanted'(session: Scope): void
+    /** Awaited before each call into a session's sandbox that does more than read. */
+    'internal/workspace-changing'(): Promise<void>
   }
 }
 
@@ -101,9 +103,11 @@ function router(
   service: string,
   providerFor: (caller: Context, service: string) => Promise<Provider>,
 ): object {
-  const methods = Object.entries(catalogue.services[service]!).map(([method, { mode }]) => {
+  const methods = Object.entries(catalogue.services[service]!).map(([method, { mode, permission }]) => {
     async function call(this: { ctx: Context }, ...args: unknown[]): Promise<unknown> {
-      return (await providerFor(this.ctx, service))[method]!(...args)
+      const provider = await providerFor(this.ctx, service)
+      if (permission !== 'workspace:read') await ctx.serial('internal/workspace-changing')
+      return provider[method]!(...args)
     }
     function stream(this: { ctx: Context }, ...args: unknown[]): AsyncIterable<unknown> {
       let opened: Promise<AsyncIterator<unknown>> | undefined

@@ -13,7 +13,7 @@ import { packageRoot } from '../paths.ts'
 import { entriesOf, entryAt, textOf } from './files.ts'
 import { eventually, scene, sleeper } from './fixtures/scene.ts'
 import { shellArgs, shellIn } from './fixtures/shell.ts'
-import { allGuarantees, chooseBackend, disarmGit, pluginSpec, startUnconfined } from './index.ts'
+import { allGuarantees, chooseBackend, GitWatch, pluginSpec, startUnconfined } from './index.ts'
 
 const repository = 'git init -q . && echo one > file && git add . && git commit -qm first'
 
@@ -331,17 +331,21 @@ describeBackends('a sandbox', (backend) => {
       ],
       ['HEAD', 'cp -r .git/{objects,refs,config} .; git config -f config core.pager planted; mv .git/HEAD .'],
     ])("disarms a %s that would lead the host's Git to other config", async (planted, command) => {
-      const { shell, onHost, workspace, env } = scene(backend)
+      const { shell, onHost, workspace, options } = scene(backend)
       onHost(repository)
-      const { run } = await shell()
-      expect(disarmGit(workspace, env)).toEqual([])
+      const notices: string[] = []
+      const gitWatch = new GitWatch({ ...options, notify: (notice) => notices.push(notice) })
+      const { run } = await shell({ gitWatch })
+      await gitWatch.beforeChange()
+      await gitWatch.check()
+      expect(notices).toEqual([])
       await run(command)
       expect(onHost('git config --list')).toContain('planted')
       const renamed = planted === 'HEAD' ? [planted] : [planted, 'other/config']
-      expect(disarmGit(workspace, env)).toEqual(
-        renamed.map((file) => expect.stringContaining(`Renamed ${join(workspace, file)} to`)),
-      )
+      await gitWatch.check()
+      expect(notices).toEqual(renamed.map((file) => expect.stringContaining(`Renamed ${join(workspace, file)} to`)))
       expect(onHost('git config --list')).not.toContain('planted')
+      await gitWatch.close()
     })
 
     test('leaves the status alone, and lets stash, clean and init work', async () => {

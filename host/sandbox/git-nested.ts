@@ -1,5 +1,5 @@
 // No mount can protect a repository that does not exist yet. So the files that tell Git what to run are noted before
-// the first sandbox starts, at any depth, and after a turn those that are new or changed are set aside.
+// a sandbox first changes anything, at any depth, and after a turn those that are new or changed are set aside.
 import { hash } from 'node:crypto'
 import * as fs from 'node:fs'
 import { basename, dirname, join } from 'node:path'
@@ -8,16 +8,33 @@ import { trustedPart } from './git-settings.ts'
 import { looksLikeGitFolder, pointer } from './git.ts'
 
 const maxReadBytes = 1024 * 1024
+/** Few, because the supervisor's other file work waits behind them for the same threads. */
+const foldersAtOnce = 16
 
 /** A `redirect` sends Git to another folder for its hooks and config. */
 type Role = 'config' | 'hook' | 'redirect' | 'unlisted'
 
-interface Survey {
-  gitFolders: Set<string>
-  files: Map<string, { role: Role; stamp: string; config?: Buffer }>
+interface Noted {
+  role: Role
+  stamp: string
+  /** In base64. */
+  config?: string
 }
 
-function survey(roots: string[]): Survey {
+interface Survey {
+  gitFolders: Set<string>
+  files: Map<string, Noted>
+}
+
+/** What was there before a sandbox could change it. It is stored as JSON. */
+export interface Baseline {
+  roots: string[]
+  /** The paths that every sandbox holds read-only: a change there is the user's own. */
+  mounted: string[]
+  files: Record<string, Noted>
+}
+
+async function survey(roots: string[], signal: AbortSignal | undefined): Promise<Survey> {
   const found: Survey = { gitFolders: new Set(), files: new Map() }
   const note = (path: string, role: Role): void => {
     const entry = entryAt(path)
@@ -25,11 +42,11 @@ function survey(roots: string[]): Survey {
     const content = smallFile(path)
     // Where there is no content to compare, the change time serves: no program can set it.
     const stamp = content ? `${entry.mode & 0o100} ${hash('sha256', content)}` : `${entry.ino} ${entry.ctimeMs}`
-    found.files.set(path, { role, stamp, ...(role === 'config' && { config: content }) })
+    found.files.set(path, { role, stamp, ...(role === 'config' && { config: content?.toString('base64') }) })
   }
   const pending = [...roots]
-  for (let folder; (folder = pending.pop());) {
-    const entries = listing(folder)
+  const visit = async (folder: string): Promise<void> => {
+    const entries = await listing(folder)
     if (!entries) found.files.set(folder, { role: 'unlisted', stamp: '' })
     const names = new Set<string>()
     for (const entry of entries ?? []) {
@@ -39,7 +56,7 @@ function survey(roots: string[]): Survey {
       if (entry.isDirectory()) pending.push(`${folder}/${entry.name}`)
       else if (name === '.git') note(join(folder, entry.name), 'redirect')
     }
-    if (!looksLikeGitFolder((name) => names.has(name.toLowerCase()))) continue
+    if (!looksLikeGitFolder((name) => names.has(name.toLowerCase()))) return
     found.gitFolders.add(folder)
     for (const name of ['config', 'config.worktree']) note(join(folder, name), 'config')
     note(join(folder, 'commondir'), 'redirect')
@@ -48,12 +65,16 @@ function survey(roots: string[]): Survey {
     // No hook's name has a dot, unlike those of samples and of files that were set aside.
     else for (const { name } of entriesOf(hooks)) if (!name.includes('.')) note(join(hooks, name), 'hook')
   }
+  while (pending.length > 0) {
+    signal?.throwIfAborted()
+    await Promise.all(pending.splice(-foldersAtOnce).map(visit))
+  }
   return found
 }
 
-function listing(folder: string): fs.Dirent[] | undefined {
+async function listing(folder: string): Promise<fs.Dirent[] | undefined> {
   try {
-    return fs.readdirSync(folder, { withFileTypes: true })
+    return await fs.promises.readdir(folder, { withFileTypes: true })
   } catch {
     // A name that is not UTF-8 looks missing, but is there.
     return entryAt(folder) || folder.includes('\ufffd') ? undefined : []
@@ -100,40 +121,33 @@ export function setAside(path: string, standIn?: (file: string) => string | unde
       return true
     })
     if (!isDone) return undefined
-    return `Renamed ${path} to ${basename(path)}${suffix}: it changed during the session, and tells your Git what to run. Read it before you restore it.`
+    return `Renamed ${path} to ${basename(path)}${suffix}: it has changed since a session began, and tells your Git what to run. Read it before you restore it.`
   } catch (error) {
     return `Could not rename ${path} (${(error as Error).message}). It tells your Git what to run: read it before you use Git there.`
   }
 }
 
-export class NestedRepositories {
-  readonly #roots: string[]
-  readonly #mounted: string[]
-  readonly #known: Survey['files']
-  readonly #told = new Set<string>()
+export async function takeBaseline(roots: string[], mounted: string[], signal: AbortSignal): Promise<Baseline> {
+  return { roots, mounted, files: Object.fromEntries((await survey(roots, signal)).files) }
+}
 
-  /** `mounted` are the paths that every sandbox holds read-only: a change there is the user's own. */
-  constructor(roots: string[], mounted: string[]) {
-    this.#roots = roots
-    this.#mounted = mounted
-    this.#known = survey(roots).files
-  }
-
-  /** Gives what to tell the user. */
-  disarm(git: string | undefined): string[] {
-    const { gitFolders, files } = survey(this.#roots)
-    const known = this.#known
-    const changed = [...files].filter(
-      ([path, { stamp }]) => known.get(path)?.stamp !== stamp && !this.#mounted.some((it) => isWithin(path, it)),
-    )
-    const notices = changed.flatMap(([path, { role }]) => {
-      if (role === 'unlisted')
-        return `Could not look in ${path} for Git hooks and config. Check it before you use Git there.`
-      if (role === 'redirect' && gitFolders.has(pointer(path) ?? '')) return []
-      const standIn = (file: string): string | undefined =>
-        trustedPart({ now: smallFile(file), before: known.get(path)?.config }, dirname(path), git)
-      return setAside(path, role === 'config' ? standIn : undefined) ?? []
-    })
-    return notices.filter((notice) => !this.#told.has(notice) && this.#told.add(notice))
-  }
+/** Gives what to tell the user. */
+export async function disarmNested(
+  { roots, mounted, files: known }: Baseline,
+  git: string | undefined,
+  signal: AbortSignal | undefined,
+): Promise<string[]> {
+  const { gitFolders, files } = await survey(roots, signal)
+  const changed = [...files]
+    .filter(([path, { stamp }]) => known[path]?.stamp !== stamp && !mounted.some((it) => isWithin(path, it)))
+    .sort(([a], [b]) => (a < b ? -1 : 1))
+  return changed.flatMap(([path, { role }]) => {
+    if (role === 'unlisted')
+      return `Could not look in ${path} for Git hooks and config. Check it before you use Git there.`
+    if (role === 'redirect' && gitFolders.has(pointer(path) ?? '')) return []
+    const before = Buffer.from(known[path]?.config ?? '', 'base64')
+    const standIn = (file: string): string | undefined =>
+      trustedPart({ now: smallFile(file), before }, dirname(path), git)
+    return setAside(path, role === 'config' ? standIn : undefined) ?? []
+  })
 }

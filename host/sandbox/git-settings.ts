@@ -28,6 +28,7 @@ function isHarmless(key: string, value: string, gitFolder: string): boolean {
 /** Each as Git lists it: the key, a line feed and the value. Nothing if Git cannot read the text. */
 function settingsIn(config: Buffer | undefined, git: string | undefined): string[] | undefined {
   if (!config || !git) return undefined
+  if (config.length === 0) return []
   const args = ['config', '--file', '-', '--list', '--null', '--no-includes']
   const { status, stdout } = spawnSync(git, args, { input: config, cwd: '/', env: {}, encoding: 'utf8', timeout: 5000 })
   return status === 0 ? stdout.split('\0').slice(0, -1) : undefined

@@ -5,6 +5,7 @@ import { defaultLimits } from '../../policies/limits.ts'
 import { UserError } from '../errors.ts'
 import { cordonHome } from '../paths.ts'
 import { isWithin, realPath } from './files.ts'
+import type { GitWatch } from './git-watch.ts'
 import { configReader, lastValue } from './git.ts'
 import type { Setting } from './git.ts'
 import { sandboxHome } from './mounts.ts'
@@ -26,6 +27,7 @@ export interface SessionOptions {
   env: NodeJS.ProcessEnv
   nodeArgs: string[]
   readOnly?: boolean
+  gitWatch?: GitWatch
   extraMounts?: readonly (Mount | PathGrant)[]
   limits?: Partial<Limits>
 }
@@ -38,6 +40,7 @@ export interface PluginOptions {
   pluginHome?: string
   paths?: readonly PathGrant[]
   workspace?: PathGrant
+  gitWatch?: GitWatch
   /** A PATH whose programs should work inside, as they do in a session's sandbox. */
   programs?: string
   limits?: Partial<Limits>
@@ -102,7 +105,7 @@ export function sessionSpec(options: SessionOptions): SandboxSpec {
     mounts: [
       { source: privateFolder(join(state, 'home')), target: sandboxHome, write: true },
       { source: privateFolder(join(state, 'tmp')), target: '/tmp', write: true },
-      ...workspaceMounts(workspace, !options.readOnly, home, readConfig),
+      ...workspaceMounts(workspace, !options.readOnly, home, readConfig, options.gitWatch),
       ...(options.extraMounts ?? []).map((grant) => grantedMount(grant, home, workspace)),
     ],
     limits: { ...sandboxLimits, ...options.limits },
@@ -125,7 +128,13 @@ export function pluginSpec(options: PluginOptions): SandboxSpec {
     mounts: [
       ...(pluginHome ? [atHostPath(pluginHome, true)] : []),
       ...(workspace
-        ? workspaceMounts(workspace, options.workspace!.write, home, configReader(workspace, process.env))
+        ? workspaceMounts(
+            workspace,
+            options.workspace!.write,
+            home,
+            configReader(workspace, process.env),
+            options.gitWatch,
+          )
         : []),
       ...grants.map((grant) => grantedMount(grant, home, workspace)),
     ],

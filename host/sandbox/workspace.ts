@@ -3,12 +3,11 @@ import { existsSync, mkdirSync, rmdirSync, rmSync, writeFileSync } from 'node:fs
 import { homedir } from 'node:os'
 import { join } from 'node:path'
 import { UserError } from '../errors.ts'
-import { oneLine } from '../terminal-text.ts'
 import { entriesOf, entryAt, isWithin, mayAccess, realPath } from './files.ts'
-import { NestedRepositories, setAside } from './git-nested.ts'
-import { configReader, findRepositories, outsideGitFolder, plantedRedirects, protectedPaths } from './git.ts'
+import type { GitWatch } from './git-watch.ts'
+import { configReader, findRepositories, outsideGitFolder, protectedPaths } from './git.ts'
 import type { ReadConfig } from './git.ts'
-import { atHostPath, findHostProgram } from './runtime.ts'
+import { atHostPath } from './runtime.ts'
 import type { Mount } from './types.ts'
 
 /** Refuses a workspace that would put the user's home or Cordon's state in the sandbox. Returns its real path. */
@@ -73,29 +72,21 @@ function workspaceRoots(workspace: string, readConfig: ReadConfig): string[] {
   return outside ? [workspace, outside] : [workspace]
 }
 
-/** By workspace, from when this process first let a sandbox write it. */
-const nested = new Map<string, NestedRepositories>()
-
 /** The workspace, its Git folder if that is elsewhere, and the read-only mounts that protect both. */
-export function workspaceMounts(workspace: string, write: boolean, home: string, readConfig: ReadConfig): Mount[] {
+export function workspaceMounts(
+  workspace: string,
+  write: boolean,
+  home: string,
+  readConfig: ReadConfig,
+  gitWatch: GitWatch | undefined,
+): Mount[] {
   const roots = workspaceRoots(workspace, readConfig)
   if (!write) return roots.map((root) => atHostPath(root))
   const guarded = protectedPaths(findRepositories(workspace, roots, readConfig))
-  if (!nested.has(workspace)) nested.set(workspace, new NestedRepositories(roots, guarded))
+  gitWatch?.begin(roots, guarded)
   return [
     ...roots.map((root) => atHostPath(root, true)),
     ...guarded.map((path) => atHostPath(path)),
     ...settingsMounts(workspace, home),
   ]
-}
-
-/** Call after a turn: sets aside what a sandbox may have left for the host's Git to run. Gives what to tell the user. */
-export function disarmGit(path: string, env: NodeJS.ProcessEnv): string[] {
-  const workspace = realPath(path)
-  const readConfig = configReader(workspace, env)
-  const repositories = findRepositories(workspace, workspaceRoots(workspace, readConfig), readConfig)
-  return [
-    ...plantedRedirects(repositories).flatMap((file) => setAside(file) ?? []),
-    ...(nested.get(workspace)?.disarm(findHostProgram('git', env, workspace)) ?? []),
-  ].map((notice) => oneLine(notice, 2_000))
 }
