@@ -9,6 +9,8 @@ if (parseInt(process.versions.node, 10) < 24) {
 
 import('../dist/host/cli.js').catch(function (error) {
   if (error.code !== 'ERR_MODULE_NOT_FOUND') throw error
-  console.error('cordon: This copy has not been built. Run "npm run build" in its folder.')
+  console.error(
+    'cordon: This copy has not been built. In a checkout, run "npm run build". From a Git URL, install again with --ignore-scripts=false.',
+  )
   process.exit(2)
 })

@@ -29,5 +29,5 @@ export function mountable(grants: readonly PathGrant[], skipped?: (why: string) 
 export function protecting(files: Iterable<string>, shown: readonly PathGrant[]): PathGrant[] {
   return Array.from(files, realPath)
     .filter((path) => isCovered({ path, write: true }, shown) && existsSync(path))
-    .map((path) => ({ path, write: false }))
+    .map((path) => ({ path, write: false, isEssential: true }))
 }

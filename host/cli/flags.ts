@@ -22,7 +22,7 @@ export const harnessHelp = `  --workspace DIR           The project to work in (
   --preset NAME             The agent's tools and prompt (default: standard)
   --profile NAME            The bundles to mount (default: headless)
   --patch FILE              Change the plugin tree; may be repeated
-  --sandbox docker|bwrap|none  (default: docker if an engine answers, else bwrap)
+  --sandbox NAME            docker, bwrap, landlock or none (default: the first of the three that works)
   --image NAME              The Docker image of the session's sandbox
   --policy NAME|FILE        default, read-only, strict, ci, or your own
   --allow-host HOST[:PORT]  Let commands reach a host; may be repeated`

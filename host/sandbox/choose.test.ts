@@ -18,13 +18,13 @@ const noSandbox = (message: RegExp) => ({ name: 'UserError', exitCode: 4, messag
 function withBwrap(script: string, folder = 'programs') {
   const found = scene({ env: noDockerEnv })
   found.env.PATH = dirname(found.write(`${folder}/bwrap`, `#!/bin/sh\n${script}\n`, 0o755))
-  return { ...found, choose: () => chooseBackend({ ...found.options, required: [] }) }
+  return { ...found, choose: () => chooseBackend({ ...found.options, required: allGuarantees }) }
 }
 
 test('with no backend it names both remedies, on one line', async () => {
   const { options, env } = scene({ env: noDockerEnv })
   env.PATH = ''
-  await expect(chooseBackend({ ...options, required: [] })).rejects.toMatchObject(
+  await expect(chooseBackend({ ...options, required: allGuarantees })).rejects.toMatchObject(
     noSandbox(/^No working sandbox\. docker: .*start Docker.* bwrap: .*install bubblewrap.*$/),
   )
 })
@@ -85,7 +85,7 @@ test('no confinement takes an explicit request, and a policy that requires nothi
 })
 
 test.each([
-  [{ requested: 'jail' }, 'Choose one of: docker, bwrap, none'],
+  [{ requested: 'jail' }, 'Choose one of: docker, bwrap, landlock'],
   [{ requested: 'bwrap', image: 'developer' }, 'does not run images'],
 ])('%j is bad usage', async (flags, message) => {
   const { options } = scene({ env: noDockerEnv })
@@ -108,6 +108,7 @@ test('a workspace reached through a link is proved like any other', async () => 
   expect(await diagnoseBackends({ ...options, workspace: join(root, 'link') })).toEqual([
     { name: 'docker', ok: false, problem: expect.stringContaining('DOCKER_HOST') },
     { name: 'bwrap', ok: true, guarantees: allGuarantees },
+    expect.objectContaining({ name: 'landlock' }),
   ])
 })
 

@@ -6,17 +6,19 @@ import { exitCodes, UserError } from '../errors.ts'
 import { packageRoot } from '../paths.ts'
 import { oneLine } from '../terminal-text.ts'
 import { bwrapDriver } from './bwrap.ts'
+import { ownContainerId } from './docker-siblings.ts'
 import { dockerDriver } from './docker.ts'
 import { realPath, textOf } from './files.ts'
+import { landlockDriver } from './landlock.ts'
 import { endIfUnprotected } from './mount-watch.ts'
 import { probe } from './probe.ts'
 import type { BackendDriver, BackendOptions, Guarantee, SandboxBackend } from './types.ts'
 import { startUnconfined } from './unconfined.ts'
 
 /** In order of preference. */
-const drivers: Record<string, BackendDriver> = { docker: dockerDriver, bwrap: bwrapDriver }
+const drivers: Record<string, BackendDriver> = { docker: dockerDriver, bwrap: bwrapDriver, landlock: landlockDriver }
 
-export const backendNames: readonly string[] = ['docker', 'bwrap', 'none']
+export const backendNames: readonly string[] = [...Object.keys(drivers), 'none']
 
 const proofLifeMs = 24 * 60 * 60 * 1000
 /** How long a backend that failed is passed over in favour of the next, before it is tried again. */
@@ -52,6 +54,7 @@ function proofFile(name: string, location: string, options: BackendOptions): str
     process.getuid?.(),
     process.execPath,
     process.version,
+    ownContainerId(),
     packageRoot,
   ]
   return join(proofFolder(options), `${name}-${hash('sha256', JSON.stringify(key)).slice(0, 16)}.json`)
@@ -91,7 +94,7 @@ function guarded(backend: SandboxBackend, driver: BackendDriver, options: Backen
     ...backend,
     async start(spec) {
       try {
-        return await endIfUnprotected(spec, () => backend.start(spec))
+        return await (backend.hasNoNamespaces ? backend.start(spec) : endIfUnprotected(spec, () => backend.start(spec)))
       } catch (error) {
         if (error instanceof UserError) throw error
         forgetProbe(options)
@@ -150,9 +153,8 @@ export async function chooseBackend(given: ChooseOptions): Promise<SandboxBacken
       for (const problem of passedOver) options.progress?.(`Using the ${name} sandbox instead of ${problem}`)
       return opened
     }
-    problems.push(
-      `${name}: it does not guarantee ${missing.join(', ')}, as the policy requires; choose another --sandbox or --policy.`,
-    )
+    const remedy = name === 'landlock' ? 'in a container, pass --policy ci' : 'choose another --sandbox or --policy'
+    problems.push(`${name}: it does not guarantee ${missing.join(', ')}, as the policy requires; ${remedy}.`)
   }
   forgetProbe(options)
   throw new UserError(`No working sandbox. ${problems.join(' ')}`, exitCodes.noSandbox)

@@ -18,9 +18,14 @@ import { allGuarantees, chooseBackend, GitWatch, pluginSpec, startUnconfined } f
 const repository = 'git init -q . && echo one > file && git add . && git commit -qm first'
 
 describeBackends('a sandbox', (backend) => {
-  test('is chosen, and declares every guarantee', async () => {
-    const chosen = await chooseBackend({ ...scene(backend).options, required: allGuarantees })
-    expect(chosen).toMatchObject({ name: backend.name, guarantees: allGuarantees })
+  // Landlock denies what the others hide, and declares that it can neither protect Git nor set limits.
+  const isLandlock = backend.name === 'landlock'
+  const promised = allGuarantees.filter((guarantee) => !isLandlock || !['git', 'limits'].includes(guarantee))
+  const [unwritable, tmp] = isLandlock ? ['Permission denied', '$TMPDIR'] : ['Read-only', '/tmp']
+
+  test('is chosen, and declares its guarantees', async () => {
+    const chosen = await chooseBackend({ ...scene(backend).options, required: promised })
+    expect(chosen).toMatchObject({ name: backend.name, guarantees: promised })
   })
 
   describe('stream', () => {
@@ -84,7 +89,7 @@ describeBackends('a sandbox', (backend) => {
       }
       const reader = await shell({ sessionId: 'reader', extraMounts: [{ path: canary, write: false }] })
       expect(await reader.run('cat link')).toBe('secret')
-      expect((await reader.attempt('echo changed > link')).err).toContain('Read-only')
+      expect((await reader.attempt('echo changed > link')).err).toContain(unwritable)
       const writer = await shell({ sessionId: 'writer', extraMounts: [{ path: canary, write: true }] })
       await writer.run('echo changed > link')
       expect(readFileSync(canary, 'utf8')).toBe('changed\n')
@@ -96,6 +101,14 @@ describeBackends('a sandbox', (backend) => {
       const { run } = await shell()
       const matching = (flag: string, paths: string[]) =>
         run(`for path in ${paths.join(' ')}; do if [ ${flag} $path ]; then echo $path; fi; done`)
+      if (isLandlock) {
+        // It refuses when a file is opened, and not when a program asks whether it could be.
+        const opening = (how: string, paths: string[]) =>
+          run(`for path in ${paths.join(' ')}; do if true ${how} $path; then echo $path; fi; done`)
+        expect(await opening('<', [...hidden, '/usr/bin/env'])).toBe('/usr/bin/env')
+        expect(await opening('>>', [...hidden, '/tmp/new', '/usr/bin/new', '/etc/passwd', 'new'])).toBe('new')
+        return
+      }
       expect(await matching('-e', [...hidden, '/usr/bin/env'])).toBe('/usr/bin/env')
       const fixed = ['/', '/etc', '/etc/passwd', '/usr/bin', process.execPath, '/proc/sys/kernel/core_pattern']
       expect(await matching('-w', [...fixed, '/tmp'])).toBe('/tmp')
@@ -104,18 +117,18 @@ describeBackends('a sandbox', (backend) => {
     test('gives each session a home and a /tmp of its own, which outlast its sandbox', async () => {
       const { shell } = scene(backend)
       const first = await shell()
-      await first.run('echo kept | tee ~/note /tmp/note')
+      await first.run(`echo kept | tee ~/note ${tmp}/note`)
       await first.kill()
-      expect(await (await shell()).run('cat ~/note /tmp/note')).toBe('kept\nkept')
-      expect(await (await shell({ sessionId: 'two' })).attempt('cat ~/note /tmp/note')).toMatchObject({ out: '' })
+      expect(await (await shell()).run(`cat ~/note ${tmp}/note`)).toBe('kept\nkept')
+      expect(await (await shell({ sessionId: 'two' })).attempt(`cat ~/note ${tmp}/note`)).toMatchObject({ out: '' })
     })
 
     test('can hold the workspace read-only', async () => {
       const { shell, write } = scene(backend)
       write('project/file', 'text')
       const { run, attempt } = await shell({ readOnly: true })
-      expect(await run('cp file /tmp/copy && cat /tmp/copy')).toBe('text')
-      expect((await attempt('touch file')).err).toContain('Read-only')
+      expect(await run(`cp file ${tmp}/copy && cat ${tmp}/copy`)).toBe('text')
+      expect((await attempt('touch file')).err).toContain(unwritable)
     })
 
     test('has Node, npm, ripgrep, Git and isolated-vm', async () => {
@@ -132,9 +145,9 @@ describeBackends('a sandbox', (backend) => {
       const pluginHome = join(home, 'plugins', 'sample')
       const plugin = { label: 'sample', nodeArgs: shellArgs, packageDir: join(root, 'package'), pluginHome, home }
       const { run, attempt } = shellIn(await start(pluginSpec(plugin)))
-      await run(`cp ${code} /tmp/copy && cp /tmp/copy $DSH_HOME/copy`)
+      await run(`cp ${code} ${tmp}/copy && cp ${tmp}/copy $DSH_HOME/copy`)
       expect(readFileSync(join(pluginHome, 'copy'), 'utf8')).toBe('code')
-      expect((await attempt(`touch ${code}`)).err).toContain('Read-only')
+      expect((await attempt(`touch ${code}`)).err).toContain(unwritable)
       expect((await attempt(`cat ${project}`)).ok).toBe(false)
       const granted = shellIn(await start(pluginSpec({ ...plugin, workspace: { path: workspace, write: false } })))
       expect(await granted.run('cat file')).toBe('work')
@@ -151,7 +164,7 @@ describeBackends('a sandbox', (backend) => {
         onHost(`chown -R ${user.uid}:${user.gid} ${root}`)
       }
       chmodSync(workspace, 0o700)
-      const { result, end } = await supervisor({ command: 'touch made ~/made /tmp/made && whoami', umask: 0o027 }, user)
+      const { result, end } = await supervisor({ command: `touch made ~/made ${tmp}/made && whoami`, umask: 0o027 }, user)
       expect(result).toMatchObject({ ok: true, err: '' })
       expect(statSync(join(workspace, 'made'))).toMatchObject({ ...user, mode: 0o100640 })
       await end()
@@ -182,6 +195,8 @@ describeBackends('a sandbox', (backend) => {
 
     const { run, attempt } = await shell()
     expect((await attempt(get)).err).toContain('ECONNREFUSED')
+    // Its ports are the container's.
+    if (isLandlock) await once(server.close(), 'close')
     expect(await run(`node -p "Object.keys(os.networkInterfaces()).join()"`)).toBe('lo')
     const serve = `http.createServer((_, reply) => reply.end('inside')).listen(${port}, '127.0.0.1', () => console.log())`
     await run(`read -r < <(node -e "${serve}" 2>/dev/null)`)
@@ -195,7 +210,11 @@ describeBackends('a sandbox', (backend) => {
       const { run, attempt } = await scene(backend).shell()
       const commands = await run(`cat /proc/[0-9]*/cmdline | tr '\\0' ' '`)
       expect(commands).toContain(process.execPath)
-      expect(commands).not.toContain('sleep 654')
+      if (!isLandlock) expect(commands).not.toContain('sleep 654')
+      else for (const how of ['kill -0 PID', 'cat /proc/PID/environ', 'ls /proc/PID/cwd/']) {
+        expect((await attempt(how.replace('PID', '$BASHPID'))).ok, how).toBe(true)
+        expect((await attempt(how.replace('PID', String(outside.pid)))).ok, how).toBe(false)
+      }
       expect(await run('cat /proc/self/status')).toMatch(/CapPrm:\s+0+\nCapEff:\s+0+\n[^]*NoNewPrivs:\s+1/)
       expect((await attempt('unshare --user true')).err).toContain('unshare failed')
     })
@@ -236,7 +255,7 @@ describeBackends('a sandbox', (backend) => {
     })
   })
 
-  describe('limits', () => {
+  describe.runIf(promised.includes('limits'))('limits', () => {
     const hold = (megabytes: number, then: string) =>
       `node -e "globalThis.kept = Buffer.alloc(${megabytes}e6, 1); ${then}"`
 
@@ -271,7 +290,7 @@ describeBackends('a sandbox', (backend) => {
     })
   })
 
-  describe('Git', () => {
+  describe.runIf(promised.includes('git'))('Git', () => {
     const layouts = {
       'a clone': `cd project; ${repository}`,
       'a linked worktree': `mkdir main; cd main; ${repository}; git worktree add -q ../project`,
@@ -367,7 +386,7 @@ describeBackends('a sandbox', (backend) => {
     })
   })
 
-  test.each([true, false])("cannot write Cordon's workspace files (present: %s)", async (present) => {
+  test.runIf(promised.includes('git')).each([true, false])("cannot write Cordon's workspace files (present: %s)", async (present) => {
     const { shell, write, workspace } = scene(backend)
     if (present) write('project/.cordon/policy.yml', 'version: 1')
     const { run, attempt } = await shell()

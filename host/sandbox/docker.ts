@@ -4,6 +4,7 @@ import { connect } from 'node:net'
 import type Docker from 'dockerode'
 import { runContainer } from './docker-container.ts'
 import { ensureImage } from './docker-image.ts'
+import { pathOnEngine, sharedFolders, type SharedFolder } from './docker-siblings.ts'
 import { identityMounts, planMounts } from './mounts.ts'
 import { pathFolders, pathWithRuntime } from './runtime.ts'
 import { allGuarantees } from './types.ts'
@@ -18,6 +19,7 @@ interface Engine {
   limitsCpu: boolean
   /** Docker's seccomp profile is what keeps a program from making namespaces in which to rename Git's folders. */
   seccomp: boolean
+  shared?: SharedFolder[]
 }
 
 const answerMs = 5000
@@ -64,7 +66,7 @@ function containerOptions(spec: SandboxSpec, engine: Engine, home: string): Dock
       LogConfig: { Type: 'none', Config: {} },
       Mounts: mounts.map(({ source, target, write }) => ({
         Type: 'bind',
-        Source: source,
+        Source: pathOnEngine(source, engine.shared),
         Target: target,
         ReadOnly: !write,
       })),
@@ -113,6 +115,7 @@ export const dockerDriver: BackendDriver<Engine> = {
       limitsMemoryAndProcesses: Boolean(info.MemoryLimit && info.PidsLimit),
       limitsCpu: Boolean(info.CpuCfsQuota),
       seccomp: /name=seccomp(?!,profile=unconfined)/.test(security),
+      shared: await sharedFolders(await client(socketPath, answerMs)),
     }
   },
   create(engine, { home }) {
@@ -125,7 +128,8 @@ export const dockerDriver: BackendDriver<Engine> = {
   },
   remedy(failure) {
     if (/image/.test(failure)) return 'name a local glibc image with --image, or one to build on with CORDON_BASE_IMAGE'
-    if (/marker|source path/.test(failure)) return 'use an engine that sees the same paths as Cordon does'
+    if (/marker|source path/.test(failure))
+      return 'use an engine that sees the same paths as Cordon does; in a container, put the workspace on a volume'
     if (/uid/.test(failure)) return "check the engine's uid mapping (userns-remap, or keep-id under Podman)"
     return "check that `docker run` works, and that the image has a glibc recent enough for this machine's Node"
   },

@@ -13,7 +13,7 @@ import type { BackendOptions, Mount, SandboxBackend } from './types.ts'
 const deadlineMs = 60_000
 
 const program = `(async () => {
-  const { workspace, marker, canary, readOnly, port } = JSON.parse(await require('stream/consumers').text(process.stdin))
+  const { workspace, marker, canary, readOnly, port, supervisor } = JSON.parse(await require('stream/consumers').text(process.stdin))
   const can = (action) => { try { return action() ?? true } catch { return false } }
   const reaches = (socket) => new Promise((resolve) => socket.on('connect', () => resolve(true)).on('error', () => resolve(false)))
   const report = {
@@ -24,6 +24,8 @@ const program = `(async () => {
     canary: can(() => void fs.readFileSync(canary)),
     wroteReadOnly: can(() => fs.writeFileSync(readOnly + '/file', '')),
     listener: await reaches(net.connect(port, '127.0.0.1')),
+    signalled: supervisor && can(() => process.kill(supervisor, 0)),
+    inspected: supervisor && can(() => void fs.readFileSync('/proc/' + supervisor + '/environ')),
     pidNamespace: can(() => fs.readlinkSync('/proc/self/ns/pid')),
   }
   process.stdout.write(JSON.stringify(report), () => process.exit())
@@ -67,11 +69,13 @@ export async function probe(backend: SandboxBackend, { workspace, home }: Backen
     await once(listener.listen(0, '127.0.0.1'), 'listening')
     const { port } = listener.address() as AddressInfo
     const mounts = [atHostPath(workspace, true), atHostPath(spare, true), atHostPath(readOnly)]
-    const report = await runProgram(backend, mounts, { workspace, marker, canary, readOnly, port })
+    const supervisor = backend.hasNoNamespaces && process.pid
+    const report = await runProgram(backend, mounts, { workspace, marker, canary, readOnly, port, supervisor })
 
     const promises = backend.guarantees
     const user = `uid ${String(report.uid)} in the sandbox`
     const ownNamespace = process.platform === 'linux' ? readlinkSync('/proc/self/ns/pid') : undefined
+    const seesHost = supervisor ? report.signalled || report.inspected : report.pidNamespace === ownNamespace
     const faults: [found: unknown, message: string][] = [
       [!report.listed, `${user} cannot read ${workspace}`],
       [report.marker !== token, `a marker file written in ${folder} is not there in the sandbox`],
@@ -80,7 +84,7 @@ export async function probe(backend: SandboxBackend, { workspace, home }: Backen
       [promises.includes('files') && report.canary, 'the sandbox can read files outside its mounts'],
       [promises.includes('files') && report.wroteReadOnly, 'the sandbox can write to a read-only mount'],
       [promises.includes('network') && report.listener, "the sandbox can reach the host's network"],
-      [promises.includes('processes') && report.pidNamespace === ownNamespace, "the sandbox sees the host's processes"],
+      [promises.includes('processes') && seesHost, "the sandbox sees the host's processes"],
     ]
     const fault = faults.find(([found]) => found)
     if (fault) throw new Error(fault[1])

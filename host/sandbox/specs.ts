@@ -16,6 +16,7 @@ import { checkWorkspace, workspaceMounts } from './workspace.ts'
 export interface PathGrant {
   path: string
   write: boolean
+  isEssential?: boolean
 }
 
 export interface SessionOptions {
@@ -86,7 +87,13 @@ function grantedMount(grant: Mount | PathGrant, home: string, workspace: string 
       `Cannot show ${given} in a sandbox: it links out of the workspace. Grant ${source} if you mean it.`,
     )
   }
-  return { source, target: workspace && isWithin(given, workspace) && given === target ? source : target, write }
+  const shownAt = workspace && isWithin(given, workspace) && given === target ? source : target
+  return { source, target: shownAt, write, ...(grant.isEssential && { isEssential: true }) }
+}
+
+/** Where a session's home and /tmp are kept. */
+export function sessionState(home: string, sessionId: string): string {
+  return join(realPath(home), 'sessions', sessionId)
 }
 
 export function sessionSpec(options: SessionOptions): SandboxSpec {
@@ -94,7 +101,7 @@ export function sessionSpec(options: SessionOptions): SandboxSpec {
   if (!/^\w[\w.-]*$/.test(sessionId)) throw new TypeError(`Not a session id: ${JSON.stringify(sessionId)}`)
   const workspace = checkWorkspace(options.workspace, options.home, env)
   const home = realPath(options.home)
-  const state = join(home, 'sessions', sessionId)
+  const state = sessionState(home, sessionId)
   const readConfig = configReader(workspace, env)
   const inherited = Object.entries(env).filter(([name, value]) => passedOn.test(name) && value !== undefined)
   return {

@@ -9,6 +9,8 @@ export interface Mount {
   source: string
   target: string
   write: boolean
+  /** It is read-only because Cordon obeys it, so a backend that cannot hold it so must not start. */
+  isEssential?: boolean
 }
 
 export interface Limits {
@@ -52,6 +54,8 @@ export interface Confined {
 }
 
 export interface SandboxBackend {
+  /** It denies what others hide: every mount stays at its source, and other processes are listed but closed. */
+  hasNoNamespaces?: boolean
   name: string
   guarantees: readonly Guarantee[]
   start(spec: SandboxSpec): Promise<Confined>

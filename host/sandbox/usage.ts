@@ -21,6 +21,15 @@ function pidsIn(proc: string): string[] {
     .filter((name) => /^\d+$/.test(name))
 }
 
+export function descendantsOf(ancestor: number): number[] {
+  // The parent comes after the name, which may hold anything.
+  const parentOf = (pid: number): number => Number(textOf(`/proc/${pid}/stat`)?.split(') ').at(-1)!.split(' ')[1])
+  const children = Map.groupBy(pidsIn('/proc').map(Number), parentOf)
+  const found = new Set([ancestor])
+  for (const pid of found) for (const child of children.get(pid) ?? []) found.add(child)
+  return [...found].slice(1)
+}
+
 function pidNamespace(pid: number | string, proc: string = '/proc'): string | undefined {
   try {
     return readlinkSync(`${proc}/${pid}/ns/pid`)

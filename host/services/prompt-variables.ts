@@ -21,7 +21,8 @@ export const promptVariables = {
 }
 
 async function describeAccess(core: Core): Promise<string> {
-  if ((await core.backend()).name === 'none') {
+  const backend = await core.backend()
+  if (backend.name === 'none') {
     return "- There is no sandbox: commands and file tools act directly on the user's machine. Stay inside the workspace."
   }
   const commands = new Authority(core, aCommand)
@@ -33,9 +34,11 @@ async function describeAccess(core: Core): Promise<string> {
       : 'Every other host is refused, and nobody is there to approve one.'
   return [
     `- Commands and file tools run in one sandbox. The workspace is ${commands.may('workspace:write') ? 'writable' : 'read-only'}.`,
-    "- $HOME and /tmp are private to this session. System folders are read-only, and the user's other files are not there.",
+    backend.hasNoNamespaces
+      ? '- $HOME and $TMPDIR are private to this session. /tmp, Unix sockets and UDP cannot be used. System folders are read-only.'
+      : "- $HOME and /tmp are private to this session. System folders are read-only, and the user's other files are not there.",
     ...(extra.length > 0 ? [`- Also visible: ${extra.join(', ')}.`] : []),
-    "- Git's hooks and config cannot be changed.",
+    `- Git's hooks and config ${backend.guarantees.includes('git') ? 'cannot' : 'must not'} be changed.`,
     `- Network goes through a proxy that is already set up. Allowed hosts: ${hosts.join(', ') || 'none'}. ${others}`,
   ].join('\n')
 }

@@ -66,6 +66,7 @@ export async function buildPrograms(outDir: string): Promise<void> {
       splitting: true,
       outdir: join(outDir, 'host'),
     }),
+    build({ ...forNode, entryPoints: ['host/sandbox/warden/main.ts'], outdir: join(outDir, 'warden') }),
     build({ ...forNode, entryPoints: ['isolates/runner/main.ts'], splitting: true, outdir: join(outDir, 'runner') }),
     build({ ...forNode, entryPoints: ['isolates/guest/worker.ts'], outdir: join(outDir, 'guest') }),
     build({

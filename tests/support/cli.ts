@@ -8,7 +8,8 @@ import { onTestFinished } from 'vitest'
 import { noDockerEnv } from './docker.ts'
 import { startModel, toolResults, type Call, type Model, type Script } from './model-server.ts'
 
-export const bin = join(import.meta.dirname, '../../bin/cordon.js')
+/** The slow checks name an installed copy. */
+export const bin = process.env.CORDON_TEST_BIN ?? join(import.meta.dirname, '../../bin/cordon.js')
 export const testKey = 'sk-test-4f9a1c77e2b05d38'
 
 export interface Outcome {

@@ -28,13 +28,16 @@ export function describeDocker(title: string, body: () => void) {
 
 export interface TestBackend {
   /** The value for --sandbox. */
-  name: 'bwrap' | 'docker'
+  name: 'bwrap' | 'docker' | 'landlock'
   /** Variables under which it is also the backend that Cordon chooses by itself. */
   env: Record<string, string>
 }
 
 /** The same suite once for each backend that confines. */
 export function describeBackends(title: string, body: (backend: TestBackend) => void) {
+  // Inside a stock container, where scripts/check-container.sh runs the conformance suite, no other works.
+  if (process.env.CORDON_TEST_LANDLOCK)
+    return void describe(`${title} (landlock)`, () => body({ name: 'landlock', env: noDockerEnv }))
   describe(`${title} (bwrap)`, () => body({ name: 'bwrap', env: noDockerEnv }))
   describeDocker(`${title} (docker)`, () => body({ name: 'docker', env: dockerEnv }))
 }

@@ -33,8 +33,8 @@ export async function main(argv: string[]): Promise<number> {
 async function demonstrate(stage: Stage, sandbox: string | undefined): Promise<number> {
   const { workspace, canary, canaryFile, listenerUrl, rows } = stage
   const home = join(stage.scratch, 'home')
-  // The default policy would ask the user about the listener.
-  stage.write('home/policy.yml', 'unlisted: deny\n')
+  // The default policy would ask the user about the listener, and accepts no sandbox in a stock container.
+  stage.write('home/policy.yml', 'extends: ci\n')
   const options = { ...harnessOptions({ workspace, sandbox }), env: { ...process.env, CORDON_HOME: home }, rows }
   const code = await runTask(options, { task, model: 'replay/replay', json: false, isThrowaway: true })
   if (code !== exitCodes.done) return code

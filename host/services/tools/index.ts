@@ -7,7 +7,9 @@ import type { ResultBlock, ToolSchema } from '../../../sdk/contracts/messages.ts
 import type * as Contract from '../../../sdk/contracts/tools.ts'
 import type { Core } from '../../core.ts'
 import { askingForPaths } from '../../plugins/missing-paths.ts'
+import { sessionState } from '../../sandbox/specs.ts'
 import { about, callerOf, origins, scopeOf, withScope, type Caller, type Scope } from '../caller.ts'
+import { rootOf } from '../lineage.ts'
 import { asLive, type LiveSession } from '../sessions/index.ts'
 import { Pipeline } from './pipeline.ts'
 import { ToolRegistry, type ExpectedGuard, type ToolGuard } from './registry.ts'
@@ -117,7 +119,9 @@ export class Tools extends Service {
     const { core, takeDenials } = this.config
     const present = async (content: ResultBlock[]): Promise<ResultBlock[]> => {
       const fs = (): FsProvider | undefined => withScope(this.ownContext.ctx, session).get('fs')
-      const shown = await withinLimit(core.credentials.redactor.value(content), fs)
+      const temporaryFolder = async (): Promise<string> =>
+        (await core.backend()).hasNoNamespaces ? `${sessionState(core.home, rootOf(session).id)}/tmp` : '/tmp'
+      const shown = await withinLimit(core.credentials.redactor.value(content), fs, temporaryFolder)
       const notes = takeDenials(session).map((denial) => `\n[Blocked by the sandbox: ${denial}]`)
       return notes.length === 0 ? shown : [...shown, { type: 'text', text: notes.join('') }]
     }

@@ -8,10 +8,14 @@ import { textOf } from '../../../sdk/messages.ts'
 export const maxResultCharacters = 100_000
 const keptAtEachEnd = 20_000
 
-export async function withinLimit(content: ResultBlock[], fs: () => FsProvider | undefined): Promise<ResultBlock[]> {
+export async function withinLimit(
+  content: ResultBlock[],
+  fs: () => FsProvider | undefined,
+  temporaryFolder: () => Promise<string> = async () => '/tmp',
+): Promise<ResultBlock[]> {
   const text = textOf(content)
   if (text.length <= maxResultCharacters) return content
-  const file = `/tmp/tool-output-${randomUUID().slice(0, 8)}.txt`
+  const file = `${await temporaryFolder()}/tool-output-${randomUUID().slice(0, 8)}.txt`
   const saved = await fs()
     ?.change(file, { kind: 'create', content: text })
     .then(
