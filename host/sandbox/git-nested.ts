@@ -3,13 +3,14 @@
 import { hash } from 'node:crypto'
 import * as fs from 'node:fs'
 import { basename, dirname, join } from 'node:path'
+import { setImmediate as giveWay } from 'node:timers/promises'
 import { entriesOf, entryAt, isWithin, realPath } from './files.ts'
 import { trustedPart } from './git-settings.ts'
 import { looksLikeGitFolder, pointer } from './git.ts'
 
 const maxReadBytes = 1024 * 1024
-/** Few, because the supervisor's other file work waits behind them for the same threads. */
-const foldersAtOnce = 16
+/** The walk gives way this often. Listing each folder asynchronously would take four times the work. */
+const sliceMs = 1
 
 /** A `redirect` sends Git to another folder for its hooks and config. */
 type Role = 'config' | 'hook' | 'redirect' | 'unlisted'
@@ -45,8 +46,12 @@ async function survey(roots: string[], signal: AbortSignal | undefined): Promise
     found.files.set(path, { role, stamp, ...(role === 'config' && { config: content?.toString('base64') }) })
   }
   const pending = [...roots]
-  const visit = async (folder: string): Promise<void> => {
-    const entries = await listing(folder)
+  for (let folder, sliceEnd = 0; (folder = pending.pop());) {
+    if (performance.now() >= sliceEnd) {
+      await giveWay(undefined, { signal })
+      sliceEnd = performance.now() + sliceMs
+    }
+    const entries = listing(folder)
     if (!entries) found.files.set(folder, { role: 'unlisted', stamp: '' })
     const names = new Set<string>()
     for (const entry of entries ?? []) {
@@ -56,7 +61,7 @@ async function survey(roots: string[], signal: AbortSignal | undefined): Promise
       if (entry.isDirectory()) pending.push(`${folder}/${entry.name}`)
       else if (name === '.git') note(join(folder, entry.name), 'redirect')
     }
-    if (!looksLikeGitFolder((name) => names.has(name.toLowerCase()))) return
+    if (!looksLikeGitFolder((name) => names.has(name.toLowerCase()))) continue
     found.gitFolders.add(folder)
     for (const name of ['config', 'config.worktree']) note(join(folder, name), 'config')
     note(join(folder, 'commondir'), 'redirect')
@@ -65,16 +70,12 @@ async function survey(roots: string[], signal: AbortSignal | undefined): Promise
     // No hook's name has a dot, unlike those of samples and of files that were set aside.
     else for (const { name } of entriesOf(hooks)) if (!name.includes('.')) note(join(hooks, name), 'hook')
   }
-  while (pending.length > 0) {
-    signal?.throwIfAborted()
-    await Promise.all(pending.splice(-foldersAtOnce).map(visit))
-  }
   return found
 }
 
-async function listing(folder: string): Promise<fs.Dirent[] | undefined> {
+function listing(folder: string): fs.Dirent[] | undefined {
   try {
-    return await fs.promises.readdir(folder, { withFileTypes: true })
+    return fs.readdirSync(folder, { withFileTypes: true })
   } catch {
     // A name that is not UTF-8 looks missing, but is there.
     return entryAt(folder) || folder.includes('\ufffd') ? undefined : []
