@@ -7,7 +7,7 @@ import type { Access, Capability, Decision, Policy, Principal, RuleText } from '
 export function describeDenial(principal: Principal, capability: Capability, decision: Decision): string {
   const verdict = decision.effect === 'ask' ? 'needs approval to' : 'may not'
   const what = `${describePrincipal(principal)} ${verdict} ${describeCapability(capability)}`
-  return `${what} (${decision.rule}). To allow it, ${decision.remedy}`
+  return `${what} (${decision.rule}).${decision.remedy ? ` To allow it, ${decision.remedy}` : ''}`
 }
 
 export function describePrincipal({ kind, name }: Principal): string {

@@ -65,6 +65,7 @@ test("plan mode binds subagents and plugins' tools, and lasts until /plan off", 
   }
   const first = await run([], '/plan think', [{ name: 'deploy' }, exit])
   expect(first.results[0], first.stderr).toContain('deploy cannot be used in plan mode')
+  expect(first.stderr).toMatch(/^Refused: .*deploy cannot be used in plan mode.*\)\.$/m)
   expect(first.results[1]).toContain('Nobody is there')
 
   const delegate = { name: 'subagent', args: { description: 'd', prompt: 'p' } }
