@@ -45,6 +45,8 @@ export class Cell {
   readonly owner: CellOwner
   readonly label: string
   readonly control: Api<Control['cell']>
+  /** Only a program's cell answers here. */
+  readonly program: Api<Control['program']>
   readonly onDeath = new Set<(death: Death) => void>()
   usage = { cpuMs: 0, heapBytes: 0 }
   death: Death | undefined
@@ -70,6 +72,7 @@ export class Cell {
     }
     const { peer } = this.open({ serve: (_target, method) => served(catalogue.control.cellHost, host, method) })
     this.control = peer.remote<Control['cell']>('cell', catalogue.control.cell)
+    this.program = peer.remote<Control['program']>('program', catalogue.control.program)
   }
 
   get handleCount(): number {

@@ -64,7 +64,7 @@ export class Runner {
     )
   }
 
-  startCell(spec: Pick<CellSpec, 'kind' | 'file' | 'code' | 'env' | 'proxied'>, owner: CellOwner): Cell {
+  startCell(spec: Pick<CellSpec, 'kind' | 'file' | 'code' | 'isProgram' | 'env' | 'proxied'>, owner: CellOwner): Cell {
     const cell = new Cell(this, ++lastCellId, spec.kind, owner)
     const { cellMemoryMb, frameBytes, timers } = owner.authority.limits
     this.cells.set(cell.id, cell)

@@ -79,7 +79,7 @@ export class Programs extends Service {
 
     let ending: Pick<ProgramOutcome, 'result' | 'error'>
     try {
-      const result = await cell.control.runProgram(await functionOf(program.code, cell.runner), (name, args) => {
+      const result = await cell.program.run(await functionOf(program.code, cell.runner), (name, args) => {
         const { programCalls } = this.authority.limits
         if (calls.count < programCalls) return calls.call(name, args)
         return cell.kill(`it passed the limit programCalls (${programCalls})`)
@@ -124,7 +124,7 @@ export class Programs extends Service {
     const { core, runners } = this.config
     const cell = runners
       .generated(session)
-      .startCell({ kind: 'isolate', code: '' }, { core, authority: this.authority, session })
+      .startCell({ kind: 'isolate', isProgram: true }, { core, authority: this.authority, session })
     this.spares.set(session, cell)
     return cell
   }

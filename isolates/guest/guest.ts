@@ -10,7 +10,6 @@ import { Peer, served, type PeerOptions } from '../wire/peer.ts'
 import { describe, pluginOf } from './describe.ts'
 import { evaluateExpressions } from './expressions.ts'
 import { GuestMount } from './mount.ts'
-import { runProgram } from './program.ts'
 import { throwWithPlace, useLineTable, withPlace } from './stacks.ts'
 
 export interface Platform {
@@ -34,7 +33,6 @@ export class Guest {
     const cell: Api<Control['cell']> = {
       describe: async () => describe(await this.#plugin.promise),
       ping: async (text) => text,
-      runProgram,
       evaluate: async (sources, snapshot) => evaluateExpressions(sources, snapshot),
     }
     this.#control = new Peer({ ...this.#link(0), serve: (_, method) => served(catalogue.control.cell, cell, method) })

@@ -24,11 +24,12 @@ const bootstrap = `
   }`
 
 let ivm: typeof Ivm
-let guest: { source: string; cachedData?: Ivm.ExternalCopy<ArrayBuffer> } | undefined
+const guests: Record<string, { source: string; cachedData?: Ivm.ExternalCopy<ArrayBuffer> }> = {}
 
 export function startIsolate(spec: CellSpec, link: CellLink): RunningCell {
   ivm ??= createRequire(import.meta.url)('isolated-vm')
-  guest ??= { source: readFileSync(join(dist, 'guest', 'isolate.js'), 'utf8') }
+  const guestFile = spec.isProgram ? 'program.js' : 'isolate.js'
+  const guest = (guests[guestFile] ??= { source: readFileSync(join(dist, 'guest', guestFile), 'utf8') })
   const memoryLimit = `it passed the limit cellMemoryMb (${spec.memoryMb})`
   const isolate = new ivm.Isolate({
     memoryLimit: spec.memoryMb,
@@ -81,12 +82,12 @@ export function startIsolate(spec: CellSpec, link: CellLink): RunningCell {
     const context = await isolate.createContext()
     const callbacks = [new ivm.Callback(post, { ignored: true }), new ivm.Reference(ask), new ivm.Callback(call)]
     await context.evalClosure(bootstrap, callbacks)
-    const { source, cachedData } = guest!
+    const { source, cachedData } = guest
     const options = { filename: 'cordon:guest', cachedData, produceCachedData: !cachedData }
     const script = await isolate.compileScript(source, options)
-    guest!.cachedData ??= (script as Ivm.CachedDataResult).cachedData
+    guest.cachedData ??= (script as Ivm.CachedDataResult).cachedData
     const receive = await script.run(context, { reference: true, release: true })
-    receive.applyIgnored(undefined, ['load', spec.code ?? readFileSync(spec.file!, 'utf8')])
+    if (!spec.isProgram) receive.applyIgnored(undefined, ['load', spec.code ?? readFileSync(spec.file!, 'utf8')])
     return receive
   }
   const entry = boot()

@@ -23,6 +23,8 @@ export const CellSpec = Type.Object({
   kind: OneOf('isolate', 'worker'),
   file: Type.Optional(Text),
   code: Type.Optional(Text),
+  /** An isolate with no kernel, which starts sooner. It runs one program in place of a plugin. */
+  isProgram: Type.Optional(Type.Boolean()),
   memoryMb: Count,
   frameBytes: Count,
   timers: Count,
@@ -108,8 +110,11 @@ export const control = {
   cell: {
     describe: method('async', 'basic', [], Description, patient),
     ping: method('async', 'basic', [Text], Text, patient),
-    runProgram: method('async', 'basic', [Text, Callback([Name, Json], Answer, patient)], Answer, patient),
     evaluate: method('async', 'basic', [Type.Array(Text), Json], Type.Array(Type.Object({ value: Answer }))),
+  },
+  /** What a program's cell serves, besides `ping`. */
+  program: {
+    run: method('async', 'basic', [Text, Callback([Name, Json], Answer, patient)], Answer, patient),
   },
   cellHost: {
     log: method('notify', 'basic', [OneOf('debug', 'info', 'warn', 'error'), Text]),

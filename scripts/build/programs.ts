@@ -27,6 +27,9 @@ function precompiled(): Plugin {
       build.onLoad({ filter: /isolates\/wire\/catalogue\.ts$/ }, () => ({
         contents: `export const catalogue = JSON.parse(${JSON.stringify(JSON.stringify(catalogue))})`,
       }))
+      build.onLoad({ filter: /isolates\/wire\/control-signatures\.ts$/ }, () => ({
+        contents: `export const control = JSON.parse(${JSON.stringify(JSON.stringify(catalogue.control))})`,
+      }))
       build.onLoad({ filter: /isolates\/wire\/validators\.ts$/ }, () => ({ contents: validatorsModule() }))
     },
   }
@@ -71,7 +74,7 @@ export async function buildPrograms(outDir: string): Promise<void> {
     build({ ...forNode, entryPoints: ['isolates/guest/worker.ts'], outdir: join(outDir, 'guest') }),
     build({
       ...common,
-      entryPoints: ['isolates/guest/isolate.ts'],
+      entryPoints: ['isolates/guest/isolate.ts', 'isolates/guest/program.ts'],
       outdir: join(outDir, 'guest'),
       format: 'iife',
       // The script's completion value is the one function that the runner calls.
