@@ -1,6 +1,6 @@
 /**
  * Every limit that Cordon puts on a cell, a runner or a sandbox. Each is well above real use: it is there to stop a
- * fault or an attack. A policy changes them by these names.
+ * fault or an attack. A policy changes these by name, and none of the `fixedLimits` below.
  */
 export const defaultLimits = {
   /** CPU time that a cell may use without once going idle. */
@@ -57,6 +57,47 @@ export const defaultLimits = {
   sandboxCpus: 8,
   sandboxProcesses: 4_096,
 }
+
+/** The bounds of what a cell may ask of each of the supervisor's services. */
+export const fixedLimits = {
+  servicesUsed: 1_000,
+  servicesProvided: 1_000,
+  /** A cell's fibers that other plugins' services tell apart. */
+  serviceCallers: 10_000,
+  openSessions: 1_000,
+  /** Questions that wait for the user. Third parties may take half. */
+  waitingApprovals: 100,
+  panels: 8,
+  promptPartCharacters: 1024 * 1024,
+  /** One third party's own requests. */
+  modelUsePerHour: { requests: 200, tokens: 2_000_000 },
+
+  /** A tool's description and schemas together. */
+  toolSchemaCharacters: 256 * 1024,
+  toolResultCharacters: 100_000,
+  /** How long a tool has to wind up after it was cancelled or ran out of time. */
+  toolGraceMs: 5_000,
+  parallelToolCalls: 8,
+
+  settingsBytes: 256 * 1024,
+  storage: { recordBytes: 2 ** 20, recordDepth: 64, unitBytes: 8 * 2 ** 20, pluginBytes: 64 * 2 ** 20, units: 64 },
+  /** Writes to one file of settings or storage. */
+  waitingWrites: 256,
+  /** What one plugin adds to one session's log. */
+  sessionEvents: { eventBytes: 256 * 1024, pluginBytes: 32 * 1024 * 1024 },
+
+  connectDeadlineMs: 30_000,
+  fetchRedirects: 20,
+  /** An MCP server's `loadDeadlineMs`. */
+  mcpLoadDeadlineMs: 120_000,
+
+  /** Running at once in one session. */
+  generatedPlugins: 32,
+  generatedSourceCharacters: 1024 * 1024,
+  generatedOutputCharacters: 45_000,
+  /** The messages that the tool calls of one `run_code` program add. */
+  programContextCharacters: 12 * 1024 * 1024,
+} as const
 
 export type LimitName = keyof typeof defaultLimits
 export type Limits = Readonly<Record<LimitName, number>>

@@ -19,7 +19,10 @@ rules:
         [
           shell,
           agents:drive,
+          agents:create,
           agents:loop,
+          code:run,
+          app:operate,
           rewrite,
           prompt:complete,
           approvals:answer,

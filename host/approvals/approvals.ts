@@ -13,6 +13,7 @@ import {
   ruleAllowing,
 } from '../../policies/index.ts'
 import type { Capability, Decision, Policy, Principal } from '../../policies/index.ts'
+import { fixedLimits } from '../../policies/limits.ts'
 import type { Auditor } from '../audit/index.ts'
 import type { GrantStore, StoredGrant } from '../policy/index.ts'
 import { MergingQueue } from './queue.ts'
@@ -40,7 +41,6 @@ interface Held {
   span: 'once' | 'session'
 }
 
-const maxWaiting = 100
 const maxRefusals = 1_000
 
 export class Approvals {
@@ -60,7 +60,7 @@ export class Approvals {
 
   /** Asking for what the policy already allows gives `once`, with no prompt. */
   async request(request: ApprovalRequest): Promise<Outcome> {
-    const { principal, sessionId, toolCall, signal, reason } = request
+    const { principal, askedBy = principal, sessionId, toolCall, signal, reason } = request
     if (signal?.aborted) return 'cancelled'
     const asked: Capability = toolCall ? { kind: 'tool', name: toolCall.name } : request.capability
     const capability = canonical(asked) ?? asked
@@ -73,13 +73,23 @@ export class Approvals {
     if (!outcome) {
       const key = JSON.stringify([sessionId, grantKey(item), toolCall?.callId, toolCall?.argumentsHash, item.isSingle])
       const lane = this.answerer?.isPerSession ? sessionId : undefined
+      // A plugin that asks without end leaves room for the session's own questions.
+      const room = isThirdParty(askedBy.kind) ? fixedLimits.waitingApprovals / 2 : fixedLimits.waitingApprovals
       outcome =
-        this.#queue.size >= maxWaiting && !this.#queue.has(key)
+        this.#queue.size >= room && !this.#queue.has(key)
           ? 'unavailable'
           : ((await this.#queue.run(key, (withdrawn) => this.#ask(item, withdrawn), signal, lane)) ?? 'cancelled')
     }
     const call = toolCall && { callId: toolCall.callId, argumentsHash: toolCall.argumentsHash }
-    this.#options.audit.record({ type: 'approval', principal, sessionId, capability, outcome, ...call, reason })
+    this.#options.audit.record({
+      type: 'approval',
+      principal: askedBy,
+      sessionId,
+      capability,
+      outcome,
+      ...call,
+      reason,
+    })
     if (outcome === 'rejected' || outcome === 'unavailable') this.#noteRefusal(item, outcome)
     return outcome
   }

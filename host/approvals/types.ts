@@ -15,6 +15,8 @@ export interface ToolCall {
 
 export type ApprovalRequest = {
   principal: Principal
+  /** A third party that puts a question of its own about the principal's work. The audit log names it. */
+  askedBy?: Principal
   sessionId?: string
   reason?: string
   note?: string

@@ -6,6 +6,7 @@ import { pipeline, Transform, type Duplex, type Readable } from 'node:stream'
 import { connect as tlsConnect } from 'node:tls'
 import { createBrotliDecompress, createUnzip } from 'node:zlib'
 import { canonicalHost, defaultLimits, type Limits } from '../../policies/index.ts'
+import { fixedLimits } from '../../policies/limits.ts'
 import { EgressFailed } from './errors.ts'
 
 export interface FetchRequest {
@@ -41,7 +42,7 @@ interface Hop {
   body?: Buffer
 }
 
-const maxRedirects = 20
+const maxRedirects = fixedLimits.fetchRedirects
 // These describe the connection. A caller's own Host could reach another site behind an allowed address.
 const reservedHeader =
   /^(host|connection|content-length|transfer-encoding|upgrade|te|trailer|expect|keep-alive|proxy-.*)$/

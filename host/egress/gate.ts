@@ -5,6 +5,7 @@ import { once } from 'node:events'
 import { connect, isIP, type LookupFunction, type Socket } from 'node:net'
 import type { Duplex } from 'node:stream'
 import { canonicalHost, isPort, type Decision, type Limits, type Principal } from '../../policies/index.ts'
+import { fixedLimits } from '../../policies/limits.ts'
 import type { Auditor } from '../audit/index.ts'
 import { classifyAddress } from './addresses.ts'
 import { EgressDenied, EgressFailed } from './errors.ts'
@@ -33,7 +34,7 @@ export interface EgressOptions<Context extends EgressContext = EgressContext> {
   audit: Auditor
 }
 
-const connectTimeoutMs = 30_000
+const connectTimeoutMs = fixedLimits.connectDeadlineMs
 
 export class EgressGate<Context extends EgressContext = EgressContext> {
   readonly #options: EgressOptions<Context>

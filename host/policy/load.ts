@@ -33,6 +33,8 @@ export interface LoadedPolicy extends Policy {
   files: string[]
 }
 
+export const protectionSource = "Cordon's policy, audit log and credentials are never granted"
+
 const systemCeiling = '/etc/cordon/policy.yml'
 
 export async function loadPolicy({
@@ -128,7 +130,7 @@ function protectionRule(hidden: string[], readOnly: string[]): Rule {
   ]
   return {
     deny: { paths },
-    source: "Cordon's policy, audit log and credentials are never granted",
+    source: protectionSource,
     remedy: 'choose a path that neither holds them nor lies among them',
   }
 }

@@ -101,5 +101,7 @@ export class Redactor {
 function spellings(value: string): string[] {
   const bytes = Buffer.from(value)
   const base64 = [0, 1, 2].map((skip) => bytes.toString('base64', skip, bytes.length - ((bytes.length - skip) % 3)))
-  return [value, JSON.stringify(value).slice(1, -1), encodeURIComponent(value.toWellFormed()), ...base64]
+  // A key of many lines is read a few lines at a time, each after its number.
+  const lines = (value.includes('\n') && value.match(/[\w+/=-]{32,}/g)) || []
+  return [value, JSON.stringify(value).slice(1, -1), encodeURIComponent(value.toWellFormed()), ...base64, ...lines]
 }

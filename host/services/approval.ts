@@ -45,7 +45,8 @@ export class Approval extends Service {
     const { toolName: name, callId = 'none', reason = '' } = request
     const { principal } = callerOf(this.ctx)
     const toolCall = { callId, name, argumentsHash: hash('sha256', principal.name + reason), byGuard: true }
-    return this.ask(theModel, { ...request, reason: `(asked by ${principal.name}) ${reason}` }, toolCall, true)
+    const asker = principal.kind === 'builtin' ? theModel : principal
+    return this.ask(asker, { ...request, reason: `(asked by ${principal.name}) ${reason}` }, toolCall, true)
   }
 
   /** For the supervisor only. Throws unless this very call is approved. */
@@ -68,7 +69,7 @@ export class Approval extends Service {
   }
 
   private async ask(
-    principal: Principal,
+    askedBy: Principal,
     question: Question,
     toolCall: ToolCall,
     pluginsMayAnswer: boolean,
@@ -77,7 +78,14 @@ export class Approval extends Service {
     const sessionId = agent?.session.id
     let usersAnswer: ApprovalOutcome | undefined
     const askUser = async (): Promise<ApprovalOutcome> => {
-      const outcome = await this.core.approvals.request({ principal, sessionId, toolCall, reason, signal })
+      const outcome = await this.core.approvals.request({
+        principal: theModel,
+        askedBy,
+        sessionId,
+        toolCall,
+        reason,
+        signal,
+      })
       return (usersAnswer = isApproved(outcome) ? 'allowed-once' : outcome)
     }
     if (!agent || !pluginsMayAnswer) return askUser()
@@ -91,7 +99,7 @@ export class Approval extends Service {
     if (outcome !== usersAnswer) {
       this.core.audit.record({
         type: 'approval',
-        principal,
+        principal: askedBy,
         sessionId,
         capability,
         outcome,

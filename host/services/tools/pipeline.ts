@@ -4,6 +4,7 @@ import { hash } from 'node:crypto'
 import { errorData } from '../../../isolates/wire/errors.ts'
 import type { Context } from '../../../kernel/index.ts'
 import { describePrincipal, theModel } from '../../../policies/index.ts'
+import { fixedLimits } from '../../../policies/limits.ts'
 import type { ResultBlock } from '../../../sdk/contracts/messages.ts'
 import type { HostedTool, PreDecision, ToolExecution, ToolResult } from '../../../sdk/contracts/tools.ts'
 import { HarnessError } from '../../../sdk/errors.ts'
@@ -15,9 +16,6 @@ import type { Approval } from '../approval.ts'
 import { about, callerOf, origins, type Caller, type Scope } from '../caller.ts'
 import { stamped } from '../stamp.ts'
 import { applying, type Owned, type ToolRegistry } from './registry.ts'
-
-/** How long a tool has to wind up after it was cancelled or ran out of time. */
-const graceMs = 5_000
 
 export function failure(error: unknown): ToolResult {
   const { name, message, code } = errorData(error)
@@ -183,7 +181,7 @@ export class Pipeline {
     let timer = setTimeout(late, timeoutMs)
     const windUp = (): void => {
       clearTimeout(timer)
-      timer = setTimeout(() => abandoned.reject(signal.reason), graceMs)
+      timer = setTimeout(() => abandoned.reject(signal.reason), fixedLimits.toolGraceMs)
     }
     signal.addEventListener('abort', windUp)
     try {

@@ -1,9 +1,11 @@
 // Which tools and guards apply to a session.
 import type { Context } from '../../../kernel/index.ts'
 import { describePrincipal, type Principal } from '../../../policies/index.ts'
+import { fixedLimits } from '../../../policies/limits.ts'
 import type { Awaitable, Off } from '../../../sdk/contracts/define.ts'
 import type { HostedTool, Restriction, ToolExecution } from '../../../sdk/contracts/tools.ts'
 import { callerOf, covers, overlaps, type Scope } from '../caller.ts'
+import { givesWay } from '../shadowing.ts'
 
 export interface Owned<T> {
   ctx: Context
@@ -25,7 +27,7 @@ export interface ExpectedGuard {
 const reservedNames =
   /^(bash|read|read_image|write|edit|glob|grep|str_replace_editor|request_access|run_code|cordis_\w+|job_(output|list|kill)|terminal_\w+)$/
 
-const maxSchemaCharacters = 256 * 1024
+const maxSchemaCharacters = fixedLimits.toolSchemaCharacters
 
 export class ToolRegistry {
   readonly tools = new Set<Owned<HostedTool>>()
@@ -57,8 +59,12 @@ export class ToolRegistry {
     if (JSON.stringify([description, parameters, outputSchema]).length > maxSchemaCharacters) {
       throw new Error(`The description and schema of ${name} are over ${maxSchemaCharacters} characters. Shorten them.`)
     }
-    const other = this.tools.values().find((known) => known.item.name === name && overlaps(known.ctx, ctx))
-    if (!other) return
+    const rivals = [...this.tools].filter((known) => known.item.name === name && overlaps(known.ctx, ctx))
+    const other = rivals.find((known) => !givesWay(known.ctx, ctx))
+    if (!other) {
+      for (const rival of rivals) rival.ctx.logger.warn(`Its tool ${name} is hidden by the built-in one. Rename it.`)
+      return
+    }
     const owner = describePrincipal(callerOf(other.ctx).principal)
     throw new Error(`The tool ${name} is already registered by ${owner}. Choose another name.`)
   }
@@ -68,7 +74,8 @@ export class ToolRegistry {
     const restrictions = applying(this.restrictions, session)
     const isLeft = (name: string): boolean =>
       restrictions.every(({ item: { allow, deny } }) => (allow?.includes(name) ?? true) && !deny?.includes(name))
-    return applying(this.tools, session)
+    const byName = Map.groupBy(applying(this.tools, session), ({ item }) => item.name)
+    return Array.from(byName.values(), (rivals) => rivals.at(-1)!)
       .filter(({ item }) => isLeft(item.name))
       .sort((a, b) => (a.item.name < b.item.name ? -1 : 1))
   }

@@ -1,11 +1,12 @@
 // A result that would crowd the model's window keeps its start and its end. The whole goes to a file in the sandbox.
 import { randomUUID } from 'node:crypto'
+import { fixedLimits } from '../../../policies/limits.ts'
 import type { FsProvider } from '../../../sdk/contracts/fs.ts'
 import type { ResultBlock } from '../../../sdk/contracts/messages.ts'
 import { textOf } from '../../../sdk/messages.ts'
 
 /** Above what the built-in tools ever give, so that their own advice on how to read on stays whole. */
-export const maxResultCharacters = 100_000
+export const maxResultCharacters = fixedLimits.toolResultCharacters
 const keptAtEachEnd = 20_000
 
 export async function withinLimit(

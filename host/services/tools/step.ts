@@ -1,5 +1,6 @@
 // The calls of one step. Each is durable before it runs, and gets exactly one result, logged in the model's order.
 import { randomUUID } from 'node:crypto'
+import { fixedLimits } from '../../../policies/limits.ts'
 import type { Message, ResultBlock, ToolCallBlock } from '../../../sdk/contracts/messages.ts'
 import type { HostedTool, StepCalls, StepOutcome, ToolResult } from '../../../sdk/contracts/tools.ts'
 import { HarnessError } from '../../../sdk/errors.ts'
@@ -7,7 +8,7 @@ import { rootOf } from '../lineage.ts'
 import { asLive } from '../sessions/index.ts'
 import { failure, type Pipeline } from './pipeline.ts'
 
-export const maxParallel = 8
+export const maxParallel = fixedLimits.parallelToolCalls
 
 interface Parsed extends ToolCallBlock {
   args?: unknown
