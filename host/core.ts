@@ -6,7 +6,7 @@ import { AuditLog } from './audit/index.ts'
 import { EgressGate, egressRules, type EgressOptions } from './egress/index.ts'
 import { fileError } from './files/private-file.ts'
 import { cordonHome } from './paths.ts'
-import { GrantStore, LivePolicy, loadPolicy, type LoadedPolicy } from './policy/index.ts'
+import { GrantStore, holdingInWorkspace, LivePolicy, loadPolicy, type LoadedPolicy } from './policy/index.ts'
 import { checkWorkspace, chooseBackend, type SandboxBackend } from './sandbox/index.ts'
 import { Credentials } from './secrets/index.ts'
 import { oneLine } from './terminal-text.ts'
@@ -56,7 +56,8 @@ export async function openCore(options: CoreOptions): Promise<Core> {
   } catch (cause) {
     throw fileError(home, 'written', cause)
   }
-  const policy = await loadPolicy({ flag: options.policy, allowHosts, mcpServers, home, workspace, env })
+  const loaded = await loadPolicy({ flag: options.policy, allowHosts, mcpServers, home, workspace, env })
+  const policy = holdingInWorkspace(loaded, workspace)
   const credentials = new Credentials(home, env)
   const { redactor } = credentials
   const audit = new AuditLog(home, redactor)

@@ -75,7 +75,7 @@ test("a plugin's use of the service needs its own grants, and a provider is aske
   const url = `http://${site}/`
   const calls = [get(url), { name: 'fetch', args: { url } }, { name: 'search', args: { query: 'q' } }]
   const results = async (allow: object, flags: string[]) => {
-    project.policy({ rules: [{ for: 'plugin', allow: { permissions: ['services:own'], ...allow } }] })
+    project.policy({ rules: [{ for: 'plugin', allow: { permissions: ['web:provide'], ...allow } }] })
     return (await project.calls(calls, { args: [...args, ...flags] })).results
   }
   const matching = (...patterns: RegExp[]) => patterns.map((pattern) => expect.stringMatching(pattern))

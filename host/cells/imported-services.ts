@@ -8,13 +8,13 @@ import { noSuchMethod, type Served } from '../../isolates/wire/peer.ts'
 import { own } from '../../isolates/wire/signatures.ts'
 import { FiberState, type Context } from '../../kernel/index.ts'
 import type { Capability } from '../../policies/index.ts'
+import { fixedLimits } from '../../policies/limits.ts'
 import type { Api } from '../../sdk/contracts/define.ts'
 import { scopeOf } from '../services/caller.ts'
 import type { Cell } from './cell.ts'
 import { customService, isServiceName, type CustomService, type ProvidedServices } from './provided-services.ts'
 
-const maxWatched = 1000
-const maxCallers = 10_000
+const { servicesUsed: maxWatched, serviceCallers: maxCallers } = fixedLimits
 
 type Instance = Record<string, unknown> & Partial<CustomService>
 

@@ -3,6 +3,7 @@ import { catalogue } from '../../isolates/wire/catalogue.ts'
 import type { Peer } from '../../isolates/wire/peer.ts'
 import { own } from '../../isolates/wire/signatures.ts'
 import { Context, type Disposer } from '../../kernel/index.ts'
+import { fixedLimits } from '../../policies/limits.ts'
 import { scopeOf } from '../services/caller.ts'
 import type { Cell } from './cell.ts'
 
@@ -18,7 +19,7 @@ export interface CustomService {
   }
 }
 
-const maxServices = 1000
+const maxServices = fixedLimits.servicesProvided
 /** The wire's own targets, and what a context has besides its methods. */
 const takenNames = ['mount', 'mountHost', 'dispatch', 'root', 'fiber', 'baseUrl', 'then', 'prototype', 'toJSON']
 

@@ -3,6 +3,7 @@
 import { catalogue } from '../../isolates/wire/catalogue.ts'
 import { errorData } from '../../isolates/wire/errors.ts'
 import { Context, FiberState, type Fiber, type Plugin } from '../../kernel/index.ts'
+import { fixedLimits } from '../../policies/limits.ts'
 import type { Definition, Draft, Experiment } from '../../sdk/contracts/experiments.ts'
 import { HarnessError } from '../../sdk/errors.ts'
 import { Serial } from '../../sdk/serial.ts'
@@ -18,7 +19,7 @@ import { Logs } from './output.ts'
 import type { GeneratedConfig } from './programs.ts'
 import { functionOf } from './source.ts'
 
-const maxRunning = 32
+const maxRunning = fixedLimits.generatedPlugins
 
 interface Loaded {
   definition: Definition

@@ -1,8 +1,9 @@
 // What generated code says reaches the model bounded, and without secrets.
+import { fixedLimits } from '../../policies/limits.ts'
 import type { Redactor } from '../secrets/index.ts'
 
 /** Logs and a result together stay below the size at which a tool's result is cut. */
-const maxCharacters = 45_000
+const maxCharacters = fixedLimits.generatedOutputCharacters
 
 export function bounded(text: string, redactor: Redactor): string {
   // Secrets go before the cut, which could otherwise leave half of one.

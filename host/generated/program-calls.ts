@@ -1,6 +1,7 @@
 // The tool calls of one program. Each takes the whole pipeline, as if whoever started the program had made it.
 import { randomUUID } from 'node:crypto'
 import { decide, theModel, type Capability, type Policy } from '../../policies/index.ts'
+import { fixedLimits } from '../../policies/limits.ts'
 import type { Message } from '../../sdk/contracts/messages.ts'
 import type { Program } from '../../sdk/contracts/programs.ts'
 import type { ToolResult } from '../../sdk/contracts/tools.ts'
@@ -15,7 +16,7 @@ import { maxParallel } from '../services/tools/step.ts'
 export const programTool = 'run_code'
 
 /** Of images and other messages. They return in one frame. */
-const maxContextCharacters = 12 * 1024 * 1024
+const maxContextCharacters = fixedLimits.programContextCharacters
 
 export interface CallSetting {
   core: Core

@@ -1,7 +1,8 @@
+import { fixedLimits } from '../../policies/limits.ts'
 import { HarnessError } from '../../sdk/errors.ts'
 import type { Runner } from '../cells/runner.ts'
 
-const maxCharacters = 1024 * 1024
+const maxCharacters = fixedLimits.generatedSourceCharacters
 
 /** Has the runner check a function's body and remove its types. Gives the source of the async function. */
 export async function functionOf(body: string, runner: Runner): Promise<string> {

@@ -2,6 +2,7 @@
 // host, of the secrets that it names, and of what its `allow` lists.
 import { resolve } from 'node:path'
 import type { Rule } from '../../policies/index.ts'
+import { fixedLimits } from '../../policies/limits.ts'
 import { mcpServerName, secretsNamedIn, variableReference, type McpServerConfig } from '../../sdk/mcp.ts'
 import { checkedLayer } from '../policy/policy-file.ts'
 import { suggest } from '../text/nearest.ts'
@@ -32,7 +33,7 @@ const transports = new Map<unknown, McpServerConfig['transport']>([
 ])
 const maxServers = 50
 /** Beyond the client's own limit for a server's start. */
-const loadDeadlineMs = 120_000
+const loadDeadlineMs = fixedLimits.mcpLoadDeadlineMs
 
 /** JSON is YAML, whose reader knows where each value is. Editors also allow comments here, so those are blanked. */
 export function parseMcpFile(text: string, file: string): YamlFile {

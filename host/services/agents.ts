@@ -1,4 +1,5 @@
 import { Service, type Context } from '../../kernel/index.ts'
+import { fixedLimits } from '../../policies/limits.ts'
 import type { AgentFactory, AgentOptions, CreateAgent } from '../../sdk/contracts/agents.ts'
 import type { Off } from '../../sdk/contracts/define.ts'
 import type { Core } from '../core.ts'
@@ -18,7 +19,7 @@ export interface AgentsConfig {
   mountPreset(session: LiveSession): Promise<() => Promise<void>>
 }
 
-const maxAgents = 1000
+const maxAgents = fixedLimits.openSessions
 
 export class Agents extends Service {
   static inject = ['sessions', 'llm']

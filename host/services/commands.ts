@@ -5,6 +5,7 @@ import type { CommandDefinition, CommandDescriptor, CommandResult } from '../../
 import type { Off } from '../../sdk/contracts/define.ts'
 import { callerOf, covers, overlaps } from './caller.ts'
 import type { LiveSession } from './sessions/index.ts'
+import { givesWay } from './shadowing.ts'
 
 interface Registration {
   ctx: Context
@@ -27,7 +28,7 @@ export class Commands extends Service {
     const registration = { ctx: this.ctx, command }
     for (const other of this.registrations) {
       if (other.command.name !== command.name || !overlaps(other.ctx, this.ctx)) continue
-      if (command.fallback || other.command.fallback) continue
+      if (command.fallback || other.command.fallback || givesWay(other.ctx, this.ctx)) continue
       const owner = callerOf(other.ctx).principal.name
       throw new Error(`The command /${command.name} is already registered by ${owner}. Choose another name.`)
     }
@@ -72,6 +73,6 @@ export class Commands extends Service {
   private available(session: LiveSession): Registration[] {
     const applying = [...this.registrations].filter(({ ctx }) => covers(ctx, session))
     const byName = Map.groupBy(applying, ({ command }) => command.name)
-    return Array.from(byName.values(), (rivals) => rivals.find(({ command }) => !command.fallback) ?? rivals[0]!)
+    return Array.from(byName.values(), (rivals) => rivals.findLast(({ command }) => !command.fallback) ?? rivals[0]!)
   }
 }

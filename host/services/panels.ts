@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto'
 import { Service, type Context } from '../../kernel/index.ts'
 import { describePrincipal } from '../../policies/index.ts'
+import { fixedLimits } from '../../policies/limits.ts'
 import type { Off } from '../../sdk/contracts/define.ts'
 import type { Panel } from '../../sdk/contracts/panels.ts'
 import { oneLine } from '../terminal-text.ts'
@@ -9,7 +10,7 @@ import { Registrations } from './registrations.ts'
 
 export type OwnedPanel = Panel & { id: string; owner: string }
 
-const maxPanels = 8
+const maxPanels = fixedLimits.panels
 
 /** Plugins add panels whether or not the web app is there to show them. */
 export class Panels extends Service {

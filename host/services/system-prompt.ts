@@ -1,5 +1,6 @@
 import { Service, type Context } from '../../kernel/index.ts'
 import { describePrincipal } from '../../policies/index.ts'
+import { fixedLimits } from '../../policies/limits.ts'
 import type { Off } from '../../sdk/contracts/define.ts'
 import type { AssembleContext, Assembly, PromptPart, PromptVariable } from '../../sdk/contracts/system-prompt.ts'
 import { about, callerOf, covers, overlaps, scopeOf } from './caller.ts'
@@ -11,7 +12,7 @@ interface Entry {
 
 type Kind = 'section' | 'context' | 'variable'
 
-const maxPartCharacters = 1024 * 1024
+const maxPartCharacters = fixedLimits.promptPartCharacters
 
 /** Puts the system prompt together. The same parts always give the same text, whatever order they were added in. */
 export class SystemPrompt extends Service {

@@ -3,6 +3,7 @@ import { spawn } from 'node:child_process'
 import { statSync } from 'node:fs'
 import { basename, dirname, join, relative } from 'node:path'
 import picomatch from 'picomatch'
+import { beforeCut } from '../../sdk/cut-text.ts'
 import { isInside, type FsMatches, type FsPaths, type FsTarget } from '../../sdk/index.ts'
 import { FsError } from './errors.ts'
 import { requireRegular, toTarget } from './targets.ts'
@@ -67,13 +68,19 @@ export async function grep(pattern: string, include: string | undefined, search:
     const path = decode(record.subarray('./'.length, Math.max(0, pathEnd)))
     const [, number, line] = /^(\d+):(.*?)\r?$/s.exec(decode(record.subarray(pathEnd + 1))) ?? []
     if (pathEnd >= 0 && line !== undefined && included(path)) {
-      matches.push({ path: shorten(join(folder, path), cwd), lineNumber: Number(number), line })
+      matches.push({ path: shorten(join(folder, path), cwd), lineNumber: Number(number), line: withWholeWords(line) })
     }
     return matches.length <= limit
   })
   const more = matches.splice(limit).length > 0
   matches.sort((a, b) => (a.path === b.path ? a.lineNumber - b.lineNumber : a.path < b.path ? -1 : 1))
   return { matches, more, warning }
+}
+
+/** ripgrep cuts a long line wherever the limit falls, and says so after it. */
+function withWholeWords(line: string): string {
+  const cut = line.search(/ \[\.\.\. (omitted end of long line|\d+ more match(es)?)\]$/)
+  return cut < 0 ? line : beforeCut(line.slice(0, cut)) + line.slice(cut)
 }
 
 /** A glob without a slash matches a file's name at any depth. */

@@ -1,5 +1,6 @@
 import { closeSync, readSync } from 'node:fs'
 import { setImmediate as breathe } from 'node:timers/promises'
+import { beforeCut } from '../../sdk/cut-text.ts'
 import type { FsTarget, FsView, FsWindow } from '../../sdk/index.ts'
 import { openRegular } from './files.ts'
 import { versionOf } from './targets.ts'
@@ -96,6 +97,6 @@ class LinePicker {
     const endsInCrLf = atNewline && bytes.at(-1) === carriageReturn
     const text = decode(cut ? withoutLastCharacter(bytes) : endsInCrLf ? bytes.subarray(0, -1) : bytes)
     if (text.length <= maxLineChars) return text
-    return `${text.slice(0, maxLineChars).toWellFormed()}... [line cut; it has ${this.#lineBytes} bytes]`
+    return `${beforeCut(text.slice(0, maxLineChars)).toWellFormed()}... [line cut; it has ${this.#lineBytes} bytes]`
   }
 }

@@ -1,4 +1,5 @@
 import { StringDecoder } from 'node:string_decoder'
+import { afterCut, beforeCut } from '../../sdk/cut-text.ts'
 import type { Collect, CollectedOutput } from '../../sdk/index.ts'
 import { Spill } from './spill.ts'
 
@@ -45,14 +46,14 @@ export class Collector {
   take(): CollectedOutput {
     const omitted = this.#bytes - this.#headLimit - this.#tailLimit
     let tail = this.#lastBytes()
-    let text = this.#decoder.write(Buffer.concat(this.#head))
+    const start = this.#decoder.write(Buffer.concat(this.#head))
     if (omitted > 0) {
       // Drop the pieces of a character on either side of the cut.
       this.#decoder.end()
       for (let skipped = 0; skipped < 3 && (tail[0] ?? 0) >> 6 === 0b10; skipped++) tail = tail.subarray(1)
-      text += `\n[... ${omitted} bytes left out ...]\n`
     }
-    text += this.#closed ? this.#decoder.end(tail) : this.#decoder.write(tail)
+    const end = this.#closed ? this.#decoder.end(tail) : this.#decoder.write(tail)
+    const text = omitted > 0 ? aroundCut(start, omitted, end) : start + end
     this.#head = []
     this.#tail = []
     this.#bytes = this.#tailBytes = 0
@@ -70,4 +71,10 @@ export class Collector {
     const bytes = last && last.length >= this.#tailLimit ? last : Buffer.concat(this.#tail)
     return bytes.subarray(Math.max(0, bytes.length - this.#tailLimit))
   }
+}
+
+function aroundCut(start: string, omitted: number, end: string): string {
+  const [before, after] = [beforeCut(start), afterCut(end)]
+  const leftOut = omitted + start.length - before.length + end.length - after.length
+  return `${before}\n[... ${leftOut} bytes left out ...]\n${after}`
 }

@@ -1,5 +1,6 @@
 // One bash that reads commands from a pipe. A command prints to the shell's stdout, where a mark follows it. Its status
 // comes on the shell's stderr, so it arrives even when a flood from a background child has swept the mark away.
+import { afterCut, beforeCut } from '../../sdk/cut-text.ts'
 import type { ProcessEvent, Subprocess } from '../../sdk/index.ts'
 import { sleep } from '../shared/sleep.ts'
 import { unattended } from '../shared/unattended.ts'
@@ -108,6 +109,6 @@ export class LastingShell {
     this.#output = ''
     if (text.length <= maxOutputChars) return text
     const head = Math.floor(maxOutputChars / 3)
-    return `${text.slice(0, head)}\n[... output left out ...]\n${text.slice(head - maxOutputChars)}`.toWellFormed()
+    return `${beforeCut(text.slice(0, head))}\n[... output left out ...]\n${afterCut(text.slice(head - maxOutputChars))}`.toWellFormed()
   }
 }

@@ -1,3 +1,4 @@
+import { beforeCut } from '../../sdk/cut-text.ts'
 import { defineTool, shellLimits, type ToolDefinition } from '../../sdk/index.ts'
 import { lines, record, requiredString } from '../shared/tool-output.ts'
 import type { Job, Jobs } from './jobs.ts'
@@ -49,7 +50,10 @@ export function jobOutputTool(jobs: Jobs): ToolDefinition {
       const { delta, lossy, stdoutSpillPath, stderrSpillPath } = job.process.readOutput()
       const saved = [stdoutSpillPath, stderrSpillPath].filter(Boolean).join(' and ')
       const notice = lossy ? `[Some output is left out.${saved && ` It is saved in ${saved}`}]\n` : ''
-      return { text: notice + delta, job: summarise(job) }
+      const news = job.unfinished + delta
+      const text = job.process.status === 'running' ? beforeCut(news) : news
+      job.unfinished = news.slice(text.length)
+      return { text: notice + text, job: summarise(job) }
     },
   })
 }

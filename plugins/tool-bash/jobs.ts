@@ -8,6 +8,8 @@ export interface Job {
   id: string
   label: string
   process: ShellProcess
+  /** The word that it was still printing at the last read, which may be the start of a secret. */
+  unfinished: string
 }
 
 /** The background commands of one session. */
@@ -29,7 +31,7 @@ export class Jobs {
     if (this.#jobs.size >= maxRemembered) this.#jobs.delete(finished[0]!.id)
     const id = `bash-${++this.#started}`
     const label = (description || request.command).slice(0, 200).replace(/\s+/g, ' ').toWellFormed()
-    this.#jobs.set(id, { id, label, process: this.#shell.start(request) })
+    this.#jobs.set(id, { id, label, process: this.#shell.start(request), unfinished: '' })
     return id
   }
 

@@ -56,8 +56,8 @@ export type WebFetchProvider = Static<typeof WebFetchProvider>
 
 /** Of the providers that are available, the one registered last answers. */
 export const web = {
-  registerSearchProvider: method('register', 'services:own', [WebSearchProvider]),
-  registerFetchProvider: method('register', 'services:own', [WebFetchProvider]),
+  registerSearchProvider: method('register', 'web:provide', [WebSearchProvider]),
+  registerFetchProvider: method('register', 'web:provide', [WebFetchProvider]),
   searchProviders: method('sync', 'basic', [], Type.Array(Name)),
   /** Also needs the grant of the tool `web_search`. */
   search: method('async', 'basic', [WebSearchRequest, signal], WebSearchResult),

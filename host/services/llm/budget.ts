@@ -1,4 +1,5 @@
 import type { Principal } from '../../../policies/index.ts'
+import { fixedLimits } from '../../../policies/limits.ts'
 import { LlmError } from '../../../sdk/errors.ts'
 
 /** What one third party may spend through `llm.stream` in an hour. */
@@ -7,7 +8,7 @@ export interface Budget {
   tokens: number
 }
 
-export const defaultBudget: Budget = { requests: 200, tokens: 2_000_000 }
+export const defaultBudget: Budget = fixedLimits.modelUsePerHour
 
 const hourMs = 3_600_000
 

@@ -1,14 +1,18 @@
 // A session as one plugin holds it. The contract's permissions are checked before any of this runs.
+import { fixedLimits } from '../../../policies/limits.ts'
 import type { Session } from '../../../sdk/contracts/sessions.ts'
 import { latestContexts } from '../../../sdk/contexts.ts'
 import type { Caller } from '../caller.ts'
 import type { LiveSession } from './live-session.ts'
 
-export const annotationLimits = { eventBytes: 256 * 1024, pluginBytes: 32 * 1024 * 1024 }
+export const annotationLimits = fixedLimits.sessionEvents
 const pageCharacters = 1024 * 1024
 
 const namespaced = /^[A-Za-z0-9@][\w.-]*(\/[\w.:-]+)+$/
-const coreNamespace = /^(agent|approval|assistant|command|history|llm|request|sandbox|session|step|tool|turn|user)\//i
+const coreNamespace =
+  /^(agent|approval|assistant|command|history|llm|request|sandbox|session|step|todo|tool|turn|user)\//i
+/** The terminal, the web app and editors show these as Cordon's own words. */
+const builtinsEvents = ['llm/retry', 'todo/write']
 
 /** The items from `start` on that make a message of modest size: at least one, if there is one. */
 export function page<T>(items: readonly T[], start: number): T[] {
@@ -41,8 +45,8 @@ export function viewOf(session: LiveSession, caller: Caller, annotated: Map<stri
       session.append('history/replace', replacement, { source })
     },
     append(type, data = null) {
-      const isRetryNotice = type === 'llm/retry' && caller.principal.kind === 'builtin'
-      if (!namespaced.test(type) || (coreNamespace.test(type) && !isRetryNotice)) {
+      const isBuiltinsOwn = builtinsEvents.includes(type) && caller.principal.kind === 'builtin'
+      if (!namespaced.test(type) || (coreNamespace.test(type) && !isBuiltinsOwn)) {
         throw new Error(
           `A plugin's event type needs a namespace of its own, as in "my-plugin/note"; "${type}" has none.`,
         )

@@ -3,6 +3,7 @@ import { existsSync } from 'node:fs'
 import { isDeepStrictEqual } from 'node:util'
 import { isMap, isScalar, parseDocument, visit, type Document, type Node, type YAMLMap } from 'yaml'
 import { own } from '../../../isolates/wire/signatures.ts'
+import { fixedLimits } from '../../../policies/limits.ts'
 import type { SettingsSection } from '../../../sdk/contracts/settings.ts'
 import { HarnessError } from '../../../sdk/errors.ts'
 import { isRecord, toStorable } from '../../../sdk/json.ts'
@@ -11,7 +12,7 @@ import { readIfPresent } from '../../files/private-file.ts'
 import { parseYaml, readYaml, type YamlFile } from '../../text/yaml.ts'
 
 const version = 1
-const maxSettingsBytes = 256 * 1024
+const maxSettingsBytes = fixedLimits.settingsBytes
 
 export function readSection(file: string, namespace: string): SettingsSection | undefined {
   if (!existsSync(file)) return undefined

@@ -1,6 +1,7 @@
 // What storage and settings share: a place for each plugin, one writer at a time, and news of other writers.
 import { join } from 'node:path'
 import type { Context } from '../../../kernel/index.ts'
+import { fixedLimits } from '../../../policies/limits.ts'
 import type { Off } from '../../../sdk/contracts/define.ts'
 import { HarnessError } from '../../../sdk/errors.ts'
 import { Serial } from '../../../sdk/serial.ts'
@@ -10,7 +11,7 @@ import { placeFor } from '../../plugins/data.ts'
 import { callerOf } from '../caller.ts'
 
 /** Each waiting write holds its value in the supervisor's memory. */
-const maxWaitingWrites = 256
+const maxWaitingWrites = fixedLimits.waitingWrites
 
 export class PluginFiles {
   readonly #ctx: Context

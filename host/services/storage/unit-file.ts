@@ -1,5 +1,6 @@
 // The JSON backend's format. A file that is not understood is never written over.
 import { setImmediate as nextTurn } from 'node:timers/promises'
+import { fixedLimits } from '../../../policies/limits.ts'
 import type { RecordWrite, UnitContent, UnitId } from '../../../sdk/contracts/storage.ts'
 import { HarnessError } from '../../../sdk/errors.ts'
 import { isRecord } from '../../../sdk/json.ts'
@@ -11,13 +12,7 @@ const json = JSON.stringify
 /** The global is the one record, '', of the table ''. */
 export type Tables = Map<string, Map<string, unknown>>
 
-export const storageLimits = {
-  recordBytes: 2 ** 20,
-  recordDepth: 64,
-  unitBytes: 8 * 2 ** 20,
-  pluginBytes: 64 * 2 ** 20,
-  units: 64,
-} as const
+export const storageLimits = fixedLimits.storage
 
 export function tooLarge(what: string, limit: number, remedy: string): HarnessError {
   return new HarnessError(`${what} than the limit of ${limit / 2 ** 20} MiB. ${remedy}`, 'too-large')
