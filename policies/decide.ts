@@ -113,6 +113,7 @@ const blindPermissions: readonly Permission[] = [
   'prompt:complete',
   'llm:stream',
   'llm:provide',
+  'web:provide',
   'routes:own',
   'services:own',
 ]
