@@ -4,6 +4,8 @@ import { fixedLimits } from '../../../policies/limits.ts'
 import type { Message, ResultBlock, ToolCallBlock } from '../../../sdk/contracts/messages.ts'
 import type { HostedTool, StepCalls, StepOutcome, ToolResult } from '../../../sdk/contracts/tools.ts'
 import { HarnessError } from '../../../sdk/errors.ts'
+import type { Approval } from '../approval.ts'
+import type { Scope } from '../caller.ts'
 import { rootOf } from '../lineage.ts'
 import { asLive } from '../sessions/index.ts'
 import { failure, type Pipeline } from './pipeline.ts'
@@ -50,13 +52,17 @@ export async function runStep(
       session.append('tool/call', { turn, step, callId, name, arguments: text })
     }
     await session.flush()
-    // What was approved for one call lasts while the model asks for more, and ends with the first call that could use it.
-    const takeBack = group[0]!.name === 'request_access' ? undefined : pipeline.approval.lentOnce(rootOf(session))
+    const takeBack = loanEndedBy(group[0]!.name, session, pipeline.approval)
     const running = group.map(run)
     for (const [index, call] of group.entries()) log(call, await running[index]!)
     takeBack?.()
   }
   return outcome
+}
+
+/** What was approved for one call lasts while the model asks for more, and ends with the first call that could use it. */
+export function loanEndedBy(tool: string, session: Scope, approval: Approval): (() => void) | undefined {
+  return tool === 'request_access' ? undefined : approval.lentOnce(rootOf(session))
 }
 
 function parse(call: ToolCallBlock): Parsed {
