@@ -1,9 +1,11 @@
 import { existsSync } from 'node:fs'
-import { join } from 'node:path'
+import { dirname, join } from 'node:path'
 import { expect, test, vi } from 'vitest'
 import { Project, testKey } from './support/cli.ts'
 import { describeBackends } from './support/docker.ts'
 import { program } from './support/generated.ts'
+import { toolResults } from './support/model-server.ts'
+import { atTerminal } from './support/terminal.ts'
 
 const code = ['--preset', 'code']
 
@@ -125,6 +127,34 @@ test('the policy decides each inner call', async () => {
 
   project.policy({})
   expect((await project.calls([attempt], { args: code })).results).toEqual(['ran\nran\nran'])
+})
+
+test('each inner call is approved by itself, and access for one call ends with that call', async () => {
+  const project = new Project()
+  const path = project.write('../outside/file.txt', 'canary')
+  project.policy({ rules: [{ ask: { tools: ['write'] } }] })
+  const attempt = program(`
+    const outcomeOf = (call) => call.then((value) => value.lines?.[0].text ?? 'ran', () => 'refused')
+    for (const file_path of ['yes', 'no']) console.log(await outcomeOf(tools.write({ file_path, content: '' })))
+    await tools.request_access({ path: '${dirname(path)}', reason: 'To read it.' })
+    for (const _ of [1, 2]) console.log(await outcomeOf(tools.read({ file_path: '${path}' })))`)
+  const { screen, prompts, results } = await atTerminal(project, [attempt], ['y', 'n', 'y'], code)
+  expect(prompts).toHaveLength(3)
+  expect(screen).toContain('Arguments: {"file_path":"no"')
+  expect(results).toEqual(['ran\nrefused\ncanary\nrefused'])
+})
+
+test("a subagent writes programs too, and plan mode holds inside its parent's", async () => {
+  const project = new Project()
+  const write = `await tools.write({ file_path: 'a', content: '' }).catch((error) => error.message)`
+  const delegate = program(`return [${write}, await tools.subagent({ description: 'Add', prompt: 'add up' })]`)
+  const model = await project.model((request) => {
+    const [result] = toolResults(request)
+    return result ? { text: result } : { calls: [request.raw.includes('add up') ? program('return 40 + 2') : delegate] }
+  })
+  const { stdout, stderr } = await project.cordon(['run', ...code, '/plan look around'])
+  expect(stdout, stderr).toMatch(/write cannot be used in plan mode.*42/)
+  expect(model.requests.map(({ body }) => body.tools!.length)).toEqual([1, 1, 1, 1])
 })
 
 test('a plugin gains nothing by calling run_code', async () => {

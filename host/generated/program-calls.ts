@@ -9,9 +9,10 @@ import { HarnessError } from '../../sdk/errors.ts'
 import { textOf } from '../../sdk/messages.ts'
 import type { Authority } from '../authority.ts'
 import type { Core } from '../core.ts'
+import type { Approval } from '../services/approval.ts'
 import { origins, type Caller } from '../services/caller.ts'
 import type { Tools } from '../services/tools/index.ts'
-import { maxParallel } from '../services/tools/step.ts'
+import { loanEndedBy, maxParallel } from '../services/tools/step.ts'
 
 export const programTool = 'run_code'
 
@@ -21,6 +22,7 @@ const maxContextCharacters = fixedLimits.programContextCharacters
 export interface CallSetting {
   core: Core
   tools: Tools
+  approval: Approval
   /** The program's own. A policy can take tools away from it. */
   authority: Authority
   caller: Caller
@@ -78,7 +80,7 @@ export class ProgramCalls {
   }
 
   async #run(callId: string, name: string, args: unknown): Promise<unknown> {
-    const { core, tools, authority } = this.#setting
+    const { core, tools, approval, authority } = this.#setting
     const { rootCallId, agent } = this.#program
     const { signal } = this.#over
     signal.throwIfAborted()
@@ -87,7 +89,8 @@ export class ProgramCalls {
     if (isStricterForCode(core.policy, authority, capability))
       await authority.obtain(capability, { sessionId: agent.id, signal })
     const exec = { callId, rootCallId, name, arguments: args, agent, signal }
-    const result = await tools.runNested(exec, this.#originator, programTool)
+    const takeBack = loanEndedBy(name, agent.session, approval)
+    const result = await tools.runNested(exec, this.#originator, programTool).finally(takeBack)
     this.#keep(name, result)
     const { redactor } = core.credentials
     if (!result.isError) return redactor.value(result.value ?? textOf(result.content))

@@ -9,6 +9,7 @@ import { Authority } from '../authority.ts'
 import type { Cell } from '../cells/cell.ts'
 import type { Runners } from '../cells/runners.ts'
 import type { Core } from '../core.ts'
+import type { Approval } from '../services/approval.ts'
 import { callerOf, scopeOf, type Scope } from '../services/caller.ts'
 import type { Tools } from '../services/tools/index.ts'
 import { bounded, Logs } from './output.ts'
@@ -23,11 +24,11 @@ export interface GeneratedConfig {
 const pollMs = 250
 
 export class Programs extends Service {
-  static inject = ['tools', 'systemPrompt']
+  static inject = ['tools', 'approval', 'systemPrompt']
 
   private readonly config: GeneratedConfig
   private readonly authority: Authority
-  private readonly own: { tools: Tools }
+  private readonly own: { tools: Tools; approval: Approval }
   /** An unused isolate for each session, started while the model is still writing. */
   private readonly spares = new WeakMap<Scope, Cell>()
 
@@ -35,7 +36,7 @@ export class Programs extends Service {
     super(ctx, 'programs')
     this.config = config
     this.authority = new Authority(config.core, { kind: 'generated', name: programTool })
-    this.own = { tools: ctx.tools as unknown as Tools }
+    this.own = { tools: ctx.tools as unknown as Tools, approval: ctx.approval as unknown as Approval }
     ctx.on('internal/session-ending', (session) => config.runners.endGenerated(session))
   }
 
@@ -69,7 +70,7 @@ export class Programs extends Service {
     cell.owner.log = (text) => logs.add(text)
     const calls = new ProgramCalls(program, {
       core,
-      tools: this.own.tools,
+      ...this.own,
       authority: this.authority,
       caller: callerOf(this.ctx),
     })
