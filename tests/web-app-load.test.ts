@@ -10,54 +10,50 @@ import { button, connect, conversation, eventually, link, say, serve, shows, tur
 
 const words = (text: string) => [{ type: 'text', text }]
 
-test(
-  'fifty sessions work at once past a tab that reads nothing, and give their sandboxes back',
-  { timeout: 600_000 },
-  async () => {
-    const sessions = 50
-    const project = new Project()
-    const everyoneHasAsked = Promise.withResolvers<void>()
-    let asked = 0
-    const model = await project.model(async (request) => {
-      const task = String(request.body.messages.at(-1)!.content)
-      if (task === 'flood') return { text: Array(64).fill('x'.repeat(128 * 1024)) }
-      if (task === 'again') return { calls: [bash('cat /tmp/mine')] }
-      if (toolResults(request).length > 0) return { text: 'done' }
-      if (++asked === sessions) everyoneHasAsked.resolve()
-      await everyoneHasAsked.promise
-      return { calls: [bash(`echo ${task} | tee /tmp/mine`)] }
-    })
-    const server = await serve(project, { args: ['--idle', '0.5'] })
-    const [{ call }, slow] = await Promise.all([connect(server), connect(server)])
-    const send = (session: string, text: string) => call('send', { session, content: words(text), steer: false })
-    const start = async (text: string, before?: (session: string) => void) => {
-      const session = await call('create', { workspace: project.workspace, preset: 'standard' })
-      before?.(session)
-      return (await send(session, text), session)
-    }
-    const seqs: number[] = []
-    const flooded = await start('flood', (session) => {
-      void slow.call('follow', { session, from: 0 }, ({ events }) => seqs.push(...events.map(({ seq }) => seq)))
-      slow.socket.pause()
-    })
-    let overview = { sessions: [] }
-    void call('overview', {}, (latest) => (overview = latest))
-    const ids = await Promise.all(Array.from({ length: sessions }, (_, index) => start(`task-${index}`)))
+test('fifty sessions work at once past a tab that reads nothing, and give their sandboxes back', async () => {
+  const sessions = 50
+  const project = new Project()
+  const everyoneHasAsked = Promise.withResolvers<void>()
+  let asked = 0
+  const model = await project.model(async (request) => {
+    const task = String(request.body.messages.at(-1)!.content)
+    if (task === 'flood') return { text: Array(64).fill('x'.repeat(128 * 1024)) }
+    if (task === 'again') return { calls: [bash('cat /tmp/mine')] }
+    if (toolResults(request).length > 0) return { text: 'done' }
+    if (++asked === sessions) everyoneHasAsked.resolve()
+    await everyoneHasAsked.promise
+    return { calls: [bash(`echo ${task} | tee /tmp/mine`)] }
+  })
+  const server = await serve(project, { args: ['--idle', '0.5'] })
+  const [{ call }, slow] = await Promise.all([connect(server), connect(server)])
+  const send = (session: string, text: string) => call('send', { session, content: words(text), steer: false })
+  const start = async (text: string, before?: (session: string) => void) => {
+    const session = await call('create', { workspace: project.workspace, preset: 'standard' })
+    before?.(session)
+    return (await send(session, text), session)
+  }
+  const seqs: number[] = []
+  const flooded = await start('flood', (session) => {
+    void slow.call('follow', { session, from: 0 }, ({ events }) => seqs.push(...events.map(({ seq }) => seq)))
+    slow.socket.pause()
+  })
+  let overview = { sessions: [] }
+  void call('overview', {}, (latest) => (overview = latest))
+  const ids = await Promise.all(Array.from({ length: sessions }, (_, index) => start(`task-${index}`)))
 
-    await expect.poll(() => model.requests.length, { timeout: 500_000 }).toBe(1 + 2 * sessions)
-    expect(model.requests.flatMap(toolResults).sort()).toEqual(ids.map((_, index) => `task-${index}`).sort())
-    await eventually(() =>
-      overview.sessions.filter(({ status, hasSandbox }) => status === 'running' || hasSandbox),
-    ).toEqual([])
-    expect(overview.sessions).toHaveLength(sessions + 1)
-    await send(ids[7]!, 'again')
-    await eventually(() => toolResults(model.requests.at(-1)!)).toEqual(['task-7', 'task-7'])
+  await expect.poll(() => model.requests.length, { timeout: 500_000 }).toBe(1 + 2 * sessions)
+  expect(model.requests.flatMap(toolResults).sort()).toEqual(ids.map((_, index) => `task-${index}`).sort())
+  await eventually(() =>
+    overview.sessions.filter(({ status, hasSandbox }) => status === 'running' || hasSandbox),
+  ).toEqual([])
+  expect(overview.sessions).toHaveLength(sessions + 1)
+  await send(ids[7]!, 'again')
+  await eventually(() => toolResults(model.requests.at(-1)!)).toEqual(['task-7', 'task-7'])
 
-    slow.socket.resume()
-    await eventually(() => seqs.at(-1)).toBe(project.events(flooded).at(-1).seq)
-    expect(seqs).toEqual([...new Set(seqs)].sort((a, b) => a - b))
-  },
-)
+  slow.socket.resume()
+  await eventually(() => seqs.at(-1)).toBe(project.events(flooded).at(-1).seq)
+  expect(seqs).toEqual([...new Set(seqs)].sort((a, b) => a - b))
+})
 
 test('a tab that loses its connection shows each event once, and says when its token is stale', async () => {
   const project = new Project()

@@ -1,4 +1,5 @@
 // Who gets into the web app, and what untrusted text can do once it is on the page.
+import { createSocket } from 'node:dgram'
 import { once } from 'node:events'
 import { createServer, request } from 'node:http'
 import type { AddressInfo } from 'node:net'
@@ -7,7 +8,19 @@ import { expect, onTestFinished, test } from 'vitest'
 import { bash, Project } from './support/cli.ts'
 import { call } from './support/generated.ts'
 import { toolResults } from './support/model-server.ts'
-import { button, connect, conversation, link, say, serve, shows, turns, visit, type Server } from './support/web.ts'
+import {
+  button,
+  connect,
+  conversation,
+  eventually,
+  link,
+  say,
+  serve,
+  shows,
+  turns,
+  visit,
+  type Server,
+} from './support/web.ts'
 
 function ask({ port }: Server, path: string, headers: Record<string, string> = {}) {
   return new Promise<{ status?: number; headers; body: string }>((resolve, reject) => {
@@ -141,7 +154,13 @@ test("a model's, a tool's, a file's and a plugin's text stays text, and a panel 
   const markup = `<img src=${site.url}/img onerror=fetch("${site.url}/ran")><script>fetch("${site.url}/ran")</script>`
   const fileName = '<img src=x onerror=alert(1)>'
   const project = new Project({ [`${fileName}/${fileName}`]: markup })
-  const html = `<body><img src="${site.url}/panel-img"><script>
+  let packets = 0
+  const stun = createSocket('udp4', () => packets++)
+  await once(stun.bind(0, '127.0.0.1'), 'listening')
+  onTestFinished(() => void stun.close())
+  const dials = `window.peer = new RTCPeerConnection({ iceServers: [{ urls: 'stun:127.0.0.1:${stun.address().port}' }] })
+    peer.createDataChannel('x'); peer.setLocalDescription();`
+  const html = `<body><script>${dials}</script><img src="${site.url}/panel-img"><script>
     const tried = (name, act) => Promise.try(act).then(() => name + ': yes', () => name + ': no')
     Promise.all([
       tried('bridge', () => cordon.call({ method: 'answer' })), tried('parent', () => parent.document.title),
@@ -213,7 +232,9 @@ test("a model's, a tool's, a file's and a plugin's text stays text, and a panel 
   await link(page, 'Plugins').click()
   await page.locator('.cell', { hasText: 'odd' }).click()
   await isInert('Settings: odd')
-  expect(site.paths).toEqual([])
+  expect([site.paths, packets]).toEqual([[], 0])
   await page.goto(site.url)
+  await page.evaluate(dials)
+  await eventually(() => packets).toBeGreaterThan(0)
   expect(site.paths).toContain('/')
 })

@@ -228,7 +228,7 @@ test('approvals and questions outlive a reload, stay in step across tabs, and ar
   expect(await approval(page, 'echo denied').innerText()).toMatch(/The model asks[^]*tools: \["bash"\][^]*Always/i)
 
   // Typing a message answers nothing.
-  await approval(other, 'echo denied').waitFor()
+  await approval(other, 'echo denied').getByRole('button', { name: 'Deny', disabled: false }).waitFor()
   await other.getByLabel('Message').pressSequentially('yes')
   await other.keyboard.press('Escape')
   await other.keyboard.press('n')

@@ -39,6 +39,9 @@ const framePolicy = [
   "frame-ancestors 'self'",
 ]
 
+/** The second also stops WebRTC, which no policy covers, in the browsers that know it. */
+const frameHeaders = { 'content-security-policy': framePolicy.join('; '), 'connection-allowlist': '()' }
+
 const common = {
   'x-content-type-options': 'nosniff',
   'x-dns-prefetch-control': 'off',
@@ -61,7 +64,7 @@ export class Pages {
       const headers = { ...common, 'content-type': type }
       // Their names hold a hash of their content.
       if (path.startsWith('/assets/')) headers['cache-control'] = 'private, max-age=31536000, immutable'
-      if (path === framePath) headers['content-security-policy'] = framePolicy.join('; ')
+      if (path === framePath) Object.assign(headers, frameHeaders)
       this.#files.set(path, { headers, body: readFileSync(file) })
     }
   }

@@ -3,12 +3,15 @@ import { once } from 'node:events'
 import { createInterface } from 'node:readline'
 import { PassThrough } from 'node:stream'
 import { chromium, type Browser, type BrowserContextOptions, type Page } from 'playwright-core'
-import { afterAll, expect, onTestFinished } from 'vitest'
+import { afterAll, expect, onTestFinished, vi } from 'vitest'
 import { WebSocket } from 'ws'
 import type { Project, RunOptions } from './cli.ts'
 
 /** It is there to end a hang, not to time anything. */
 const patienceMs = 60_000
+
+// One test is a whole visit, with a browser beside the server and its sandboxes.
+vi.setConfig({ testTimeout: 600_000 })
 
 export const eventually = <T>(read: () => T) => expect.poll(read, { timeout: patienceMs })
 

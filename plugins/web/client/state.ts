@@ -1,6 +1,6 @@
 // What every view shares: the server's overview, where the user is, and what this browser remembers.
 import { effect, signal, type Signal } from '@preact/signals'
-import type { Overview, SessionSummary, Welcome } from '../../../sdk/index.ts'
+import type { Overview, Prompt, SessionSummary, Welcome } from '../../../sdk/index.ts'
 import { call, connection, subscribe } from './api.ts'
 
 export const welcome = signal<Welcome>()
@@ -33,6 +33,11 @@ export function remembered<T extends string>(key: string, initial: T): Signal<T>
 
 export function sessionOf(id: string | undefined): SessionSummary | undefined {
   return overview.value?.sessions.find((session) => session.id === id)
+}
+
+/** Those of this session, and those that belong to none. */
+export function promptsOf(session: string | undefined): Prompt[] {
+  return overview.value?.prompts.filter((prompt) => (prompt.session ?? session) === session) ?? []
 }
 
 export function dismiss(id: string): void {

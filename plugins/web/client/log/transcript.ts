@@ -11,6 +11,10 @@ export interface NestedCall {
   isError?: boolean
 }
 
+export interface Subagent extends Pick<SubagentProgress, 'id' | 'label' | 'end'> {
+  calls: string[]
+}
+
 export interface Call {
   kind: 'call'
   name: string
@@ -18,6 +22,7 @@ export interface Call {
   startedAt?: number
   /** The calls that it made itself, as `run_code` does. */
   nested?: NestedCall[]
+  subagents?: Subagent[]
   result?: { content: ResultBlock[]; isError: boolean; ms?: number; view?: unknown }
 }
 
@@ -36,7 +41,6 @@ export type Item =
   | { kind: 'reply'; blocks: (ContentBlock | undefined)[]; isStreaming: boolean }
   | { kind: 'note'; tone: 'plain' | 'error'; text: string }
   | { kind: 'command'; line: string; text?: string; isError?: boolean }
-  | { kind: 'subagent'; id: string; label: string; calls: string[]; end?: SubagentProgress['end'] }
   | { kind: 'turn'; turn: number; ms: number; totals: Totals }
 
 const endings: Record<string, string> = {
@@ -120,8 +124,21 @@ export class Transcript {
   /** Apart from `add`, because a plugin may use these names too: only the supervisor's events have no source. */
   addSubagentEvent({ type, data }: SessionEvent): void {
     const { id, label, call, end } = data as SubagentProgress
-    if (type === 'subagent/start') return this.#put({ kind: 'subagent', id, label, calls: [] }, id)
-    this.#change<Item & { kind: 'subagent' }>(id, ({ calls }) => (call ? { calls: [...calls, call.name] } : { end }))
+    if (type === 'subagent/start') {
+      // The log does not say which call started it, only what that call named it.
+      const isRunning = (item: Item): item is Call => item.kind === 'call' && !!item.startedAt && !item.result
+      const named = this.items.findLastIndex(
+        (item) => isRunning(item) && !item.subagents && item.arguments.includes(label),
+      )
+      const place = named >= 0 ? named : this.items.findLastIndex(isRunning)
+      if (place >= 0) this.#places.set(id, place)
+      return this.#change<Call>(id, ({ subagents = [] }) => ({ subagents: [...subagents, { id, label, calls: [] }] }))
+    }
+    const advanced = (child: Subagent): Subagent =>
+      call ? { ...child, calls: [...child.calls, call.name] } : { ...child, end }
+    this.#change<Call>(id, ({ subagents }) => ({
+      subagents: subagents?.map((child) => (child.id === id ? advanced(child) : child)),
+    }))
   }
 
   #addChunk(chunk: AssistantChunk['chunk'], time: number): void {

@@ -6,7 +6,7 @@ import type { ApprovalPrompt, QuestionPrompt, UserAnswer } from '../../../../sdk
 import { call } from '../api.ts'
 import { visible } from '../format.ts'
 import { useAction } from '../hooks.ts'
-import { overview } from '../state.ts'
+import { promptsOf } from '../state.ts'
 import { Facts, Problem, Text } from './basics.tsx'
 import { Markdown } from './markdown.tsx'
 
@@ -19,9 +19,11 @@ const choices: Record<Choice, { words: string; key: string }> = {
   rejected: { words: 'Deny', key: 'n' },
 }
 
-/** Those of this session, and those that belong to none. */
+/** A second click or key that was meant for the last approval must not answer the next. */
+const armingMs = 400
+
 export function Prompts({ session }: { session?: string }): VNode | null {
-  const [first, ...rest] = overview.value?.prompts.filter((prompt) => (prompt.session ?? session) === session) ?? []
+  const [first, ...rest] = promptsOf(session)
   if (!first) return null
   return (
     <section
@@ -40,13 +42,15 @@ export function Prompts({ session }: { session?: string }): VNode | null {
 function Approval(prompt: ApprovalPrompt & { id: string }): VNode {
   const { id, principal, summary, rule, preview, code, reason, note, warning } = prompt
   const { run, error, isBusy } = useAction()
+  const [isArmed, setArmed] = useState(false)
+  useLayoutEffect(() => void setTimeout(() => setArmed(true), armingMs), [])
   const answer = (choice: Choice): void => run(() => call('answer', { id, choice }))
   useLayoutEffect(() => {
     function onKey({ key, target, repeat, ctrlKey, metaKey, altKey }: KeyboardEvent): void {
       if (repeat || ctrlKey || metaKey || altKey || (target as Element).closest('input, textarea, select, dialog'))
         return
       const choice = prompt.choices.find((each) => choices[each].key === key)
-      if (choice) answer(choice)
+      if (choice && isArmed) answer(choice)
     }
     addEventListener('keydown', onKey)
     return () => removeEventListener('keydown', onKey)
@@ -73,7 +77,7 @@ function Approval(prompt: ApprovalPrompt & { id: string }): VNode {
         {prompt.choices.map((choice) => (
           <button
             class={choice === 'once' ? 'primary' : ''}
-            disabled={isBusy}
+            disabled={isBusy || !isArmed}
             aria-keyshortcuts={choices[choice].key}
             onClick={() => answer(choice)}
           >

@@ -12,9 +12,9 @@ import {
   ListChecks,
   MessageCircleQuestionMark,
 } from 'lucide-preact'
-import { Puzzle, Search, SquareTerminal, Users, Wrench, X, type LucideIcon } from 'lucide-preact'
+import { Puzzle, Search, Shield, SquareTerminal, Users, Wrench, X, type LucideIcon } from 'lucide-preact'
 import type { ComponentChildren, VNode } from 'preact'
-import { asRecord, asText, duration, parseRecord, visible } from '../format.ts'
+import { asRecord, asText, counted, duration, parseRecord, visible } from '../format.ts'
 import type { Call } from '../log/transcript.ts'
 import { Fold, Picture, Spinner, Text } from './basics.tsx'
 import { Code, Markdown } from './markdown.tsx'
@@ -58,6 +58,15 @@ export function ToolCard({ call }: { call: Call }): VNode {
   return (
     <Fold class="card" summary={summary} isOpen={isOpen || result?.isError}>
       {body}
+      {call.subagents?.map(({ id, label, calls, end }) => (
+        <a class="subagent row" href={`#/session/${id}`}>
+          <span class="link clip">{label}</span>
+          <span class="grow clip faint">
+            {end ? `${end.stopReason}, ${counted(end.steps, 'step')}` : calls.slice(-5).join(' · ')}
+          </span>
+          <Outcome isError={end ? end.stopReason !== 'completed' : result && true} />
+        </a>
+      ))}
       {call.nested && (
         <ul class="nested" aria-label="Its calls">
           {call.nested.slice(-maxNestedCalls).map((inner) => (
@@ -110,13 +119,19 @@ function cardOf(name: string, args: Fields, json: string): Card {
   if (name === 'str_replace_editor' && args.command !== 'view')
     return change(args.old_str, args.new_str ?? args.file_text)
   if (/^(read|read_image|str_replace_editor)$/.test(name)) return { icon: FileText, subject: path }
+  if (name === 'request_access') return { icon: Shield, subject: args.host ?? args.path, isOpen: true }
   if (name === 'grep' || name === 'glob') return { icon: Search, subject: args.pattern }
   if (name.startsWith('web_')) return { icon: Globe, subject: args.url ?? args.query ?? args.queries }
   if (name === 'todo_write' && Array.isArray(args.todos)) return todos(args.todos.map(asRecord))
   if (name.startsWith('subagent'))
-    return { icon: Users, subject: args.description, body: <Markdown text={asText(args.prompt)} /> }
+    return {
+      icon: Users,
+      subject: args.description,
+      body: <Text class="faint" text={asText(args.prompt)} />,
+      isOpen: true,
+    }
   if (name === 'ask_user_question')
-    return { icon: MessageCircleQuestionMark, subject: asRecord(asRecord(args.questions)[0]).question }
+    return { icon: MessageCircleQuestionMark, subject: asRecord(asRecord(args.questions)[0]).question, isOpen: true }
   if (name === 'run_code' || (name.startsWith('cordis_') && args.code)) {
     const body = (
       <Code

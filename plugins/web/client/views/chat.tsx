@@ -1,4 +1,4 @@
-import { ArrowDown, Brain, Check, CornerDownRight, GitFork, Info, MessageSquare, Users, X } from 'lucide-preact'
+import { ArrowDown, Brain, CornerDownRight, GitFork, Info, MessageSquare, X } from 'lucide-preact'
 import type { VNode } from 'preact'
 import { useLayoutEffect, useMemo, useRef, useState } from 'preact/hooks'
 import type { Message, SessionSummary } from '../../../../sdk/index.ts'
@@ -14,7 +14,7 @@ import { Markdown } from '../parts/markdown.tsx'
 import { ModelPicker, PolicyPicker } from '../parts/pickers.tsx'
 import { Prompts } from '../parts/prompts.tsx'
 import { ToolCard } from '../parts/tool-card.tsx'
-import { go, report } from '../state.ts'
+import { go, promptsOf, report } from '../state.ts'
 
 /** A long session opens at its end, and earlier items are drawn as the user scrolls towards them. */
 const itemsAtOnce = 60
@@ -66,7 +66,7 @@ export function Chat({ id, summary, log }: { id: string; summary?: SessionSummar
           ))}
           {isRunning && (
             <p class="row faint">
-              <Spinner /> Working
+              <Spinner /> {promptsOf(id).length > 0 ? 'Waiting for you' : 'Working'}
             </p>
           )}
           {summary?.status === 'stored' && isInTurn && (
@@ -177,20 +177,6 @@ function draw(item: Item, session: string): VNode {
           {item.isError ? <Problem>{item.text}</Problem> : item.text && <p class="note lines">{item.text}</p>}
         </>
       )
-    case 'subagent': {
-      const { id, label, calls, end } = item
-      return (
-        <a class="card subagent row" href={`#/session/${id}`}>
-          <Users />
-          <strong class="clip">{label}</strong>
-          <span class="grow clip faint">
-            {end ? `${end.stopReason}, ${counted(end.steps, 'step')}` : calls.slice(-5).join(' · ')}
-          </span>
-          <span class="link">Open</span>
-          {!end ? <Spinner /> : end.stopReason === 'completed' ? <Check class="good" /> : <X class="bad" />}
-        </a>
-      )
-    }
     case 'turn':
       return (
         <div class="turn row faint">

@@ -70,12 +70,17 @@ export function Graph({ report: { plugins, runners }, selected, onSelect }: Prop
         </div>
       </section>
       {[...groups]
-        .sort(([a], [b]) => Number(!a) - Number(!b))
+        .sort(([, [a]], [, [b]]) => rank(a!) - rank(b!))
         .map(([runner, members]) => {
           const memoryBytes = runners.find(({ name }) => name === runner)?.memoryBytes
           const title = runner?.startsWith('session ') ? "The session's sandbox" : visible(runner ?? 'In no cell now')
           return (
-            <section key={runner} class={`runner ${runner ? '' : 'none'}`} aria-label={title}>
+            <section
+              key={runner}
+              class={`runner ${runner ? '' : 'none'}`}
+              aria-label={title}
+              style={{ '--cells': members.length }}
+            >
               <h2 class="row">
                 <Box /> <span class="clip sentence">{title}</span>{' '}
                 <span class="faint">{memoryBytes && mebibytes(memoryBytes)}</span>
@@ -114,6 +119,11 @@ export function Graph({ report: { plugins, runners }, selected, onSelect }: Prop
         })}
     </div>
   )
+}
+
+/** Strangers' runners come first, since they are what the user has come to check. */
+function rank({ runner, principal }: PluginView): number {
+  return !runner ? 2 : principal?.kind === 'builtin' ? 1 : 0
 }
 
 function curve(from: DOMRect, to: DOMRect, origin: DOMRect): string {

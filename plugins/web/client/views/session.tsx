@@ -7,7 +7,7 @@ import { folderName } from '../format.ts'
 import { useLog } from '../log/follow.ts'
 import { AskText } from '../parts/ask-text.tsx'
 import { Dialog, Header, Waiting } from '../parts/basics.tsx'
-import { go, overview, report, sessionOf } from '../state.ts'
+import { go, promptsOf, report, sessionOf } from '../state.ts'
 import { Chat, fork } from './chat.tsx'
 import { Panel } from './panel.tsx'
 import { TerminalView } from './terminal.tsx'
@@ -25,7 +25,7 @@ export function Session({ id, tab }: { id: string; tab: string }): VNode {
   const panel = summary?.panels?.find((each) => each.id === tab)
   const hasTerminal = useRef(false)
   hasTerminal.current ||= tab === 'terminal'
-  const isAsking = overview.value!.prompts.some(({ session }) => (session ?? id) === id)
+  const isAsking = promptsOf(id).length > 0
   return (
     <>
       <Header>

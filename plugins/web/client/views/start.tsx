@@ -123,7 +123,7 @@ function Confinement({ ready }: { ready: Readiness | undefined }): VNode | null 
   if (ready.guarantees.length === 0)
     return <Problem>There is no sandbox: commands run with all of your rights.</Problem>
   return (
-    <p class="row center faint" title={`Guarantees: ${ready.guarantees.join(', ')}`}>
+    <p class="confinement center faint" title={`Guarantees: ${ready.guarantees.join(', ')}`}>
       <ShieldCheck class="good" />
       <span>
         Commands run in a {ready.sandbox} sandbox, under the {ready.policy} policy.
