@@ -1,5 +1,5 @@
 import type { Context } from '../../kernel/index.ts'
-import { callerOf } from './caller.ts'
+import { callerOf, covers, scopeOf } from './caller.ts'
 
 /**
  * Whether an earlier registration yields its name to a later one. A preset's built-ins start after the plugins that
@@ -8,5 +8,10 @@ import { callerOf } from './caller.ts'
 export function givesWay(earlier: Context, later: Context): boolean {
   const holder = callerOf(earlier)
   const isBuiltin = callerOf(later).principal.kind === 'builtin'
-  return isBuiltin && holder.principal.kind !== 'builtin' && !holder.may('services:reserved')
+  return (
+    isBuiltin &&
+    covers(earlier, scopeOf(later)) &&
+    holder.principal.kind !== 'builtin' &&
+    !holder.may('services:reserved')
+  )
 }
