@@ -116,6 +116,9 @@ export class Harness {
       const affected = this.agents.list().filter((agent) => (session ?? agent.session) === agent.session)
       for (const agent of affected) agent.cancel({ kind: 'hook', reason: error.message })
     })
+    // A sandbox that was lost between turns held no work, has said so, and is replaced.
+    ctx.on('internal/turn-starting', ({ session }) => runners.exchangeFiles(session).catch(() => {}))
+    ctx.on('internal/turn-ended', ({ session }) => runners.exchangeFiles(session))
     ctx.on('internal/workspace-changing', () => runners.gitWatch.beforeChange())
     ctx.on('agent/status', ({ agent: { session }, status }) => {
       if (status === 'idle' && !parents.has(session)) void runners.gitWatch.check()

@@ -159,6 +159,8 @@ export class Task implements AsyncIterable<SessionEvent> {
   #endingOf(reason: TurnEnd['reason'] | undefined, command: CommandResult | undefined): Ending {
     switch (reason?.kind ?? (command && 'completed')) {
       case 'completed':
+        // The work is not done if its files did not come back from the sandbox.
+        if (this.#failure?.code === 'FILES_LOST') return failedWith(this.#failure)
         return { result: 'completed', exitCode: exitCodes.done }
       case 'max-steps':
         return cutShort('max-steps', 'The limit on steps was reached.')

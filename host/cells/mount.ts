@@ -67,8 +67,8 @@ export class Mount {
 
   #within<T>(limit: 'loadDeadlineMs' | 'disposeDeadlineMs', verb: string, work: Promise<T>): Promise<T> {
     const ms = this.#authority.limits[limit]
-    const timer = setTimeout(() => this.cell.kill(`it did not ${verb} within the limit ${limit} (${ms})`), ms)
-    return work.finally(() => clearTimeout(timer))
+    const late = (): void => this.cell.kill(`it did not ${verb} within the limit ${limit} (${ms})`)
+    return work.finally(this.cell.runner.deadline(ms, late))
   }
 
   #serve(target: string, method: string, scope: number | undefined): Served {

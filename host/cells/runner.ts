@@ -33,6 +33,8 @@ export class Runner {
   readonly send: (frame: Frame) => void
   /** Resolves when the process and all that it started have gone. */
   readonly gone: Promise<void>
+  /** Resolves when the process is there, or has failed to start. */
+  readonly started: Promise<unknown>
   process: Confined | undefined
   hasEnded = false
   readonly #peer: Peer
@@ -58,6 +60,7 @@ export class Runner {
       guard: guardFor(`The runner of ${name}`, limits, (reason) => this.end(`its runner was stopped: ${reason}`)),
     })
     this.control = this.#peer.remote<Control['runner']>('runner', catalogue.control.runner)
+    this.started = starting.catch(() => {})
     this.gone = starting.then(
       (process) => this.#attach(process),
       (error: Error) => this.end(error.message, { cause: error }),
@@ -70,6 +73,12 @@ export class Runner {
     this.cells.set(cell.id, cell)
     this.control.startCell({ ...spec, id: cell.id, memoryMb: cellMemoryMb, frameBytes, timers })
     return cell
+  }
+
+  /** Counts from when the process is there, since a pod can take minutes. Gives the way to call it off. */
+  deadline(ms: number, late: () => void): () => void {
+    const timer = this.started.then(() => setTimeout(late, ms))
+    return () => void timer.then(clearTimeout)
   }
 
   /** Called by a cell that has ended. */

@@ -177,6 +177,15 @@ export class Runners {
     await runner?.gone
   }
 
+  /** Brings up to date the copies that this session's sandbox and the plugins' work on, if they are on another machine. */
+  async exchangeFiles(session: Scope): Promise<void> {
+    const ofPlugins = [...this.#all].filter(({ options }) => options.isPrivate)
+    // The session's goes first and last, so that it and the plugins each get the other's changes.
+    const own = this.#shared.get(session)
+    for (const runner of ofPlugins.length > 0 ? [own, ...ofPlugins, own] : [own])
+      await runner?.process?.exchangeFiles?.()
+  }
+
   hasSession(session: Scope): boolean {
     return this.#shared.get(session)?.hasEnded === false
   }

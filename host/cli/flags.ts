@@ -23,6 +23,7 @@ export const harnessHelp = `  --workspace DIR           The project to work in (
   --profile NAME            The bundles to mount (default: headless)
   --patch FILE              Change the plugin tree; may be repeated
   --sandbox NAME            docker, bwrap, landlock or none (default: the first of the three that works)
+                            kubernetes or docker-remote, with --image, work on a copy on another machine
   --image NAME              The Docker image of the session's sandbox
   --policy NAME|FILE        default, read-only, strict, ci, or your own
   --allow-host HOST[:PORT]  Let commands reach a host; may be repeated`

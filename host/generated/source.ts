@@ -9,5 +9,6 @@ export async function functionOf(body: string, runner: Runner): Promise<string> 
   if (body.length > maxCharacters) {
     throw new HarnessError(`The code is over ${maxCharacters} characters. Keep data in a file.`, 'TOO_LARGE')
   }
+  await runner.started
   return runner.control.functionOf(body)
 }

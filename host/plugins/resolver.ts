@@ -204,9 +204,8 @@ function digestOf({ packageDir }: Source, { cell, digest }: Bundle, home: string
 export async function describe(keeper: CellKeeper): Promise<Description> {
   const cell = await keeper.running()
   const { loadDeadlineMs } = cell.owner.authority.limits
-  const timer = setTimeout(
-    () => cell.kill(`it did not load within the limit loadDeadlineMs (${loadDeadlineMs})`),
-    loadDeadlineMs,
+  const callOff = cell.runner.deadline(loadDeadlineMs, () =>
+    cell.kill(`it did not load within the limit loadDeadlineMs (${loadDeadlineMs})`),
   )
   try {
     return await cell.control.describe()
@@ -214,6 +213,6 @@ export async function describe(keeper: CellKeeper): Promise<Description> {
     if (cell.death && keeper.mayBeInnocent(cell.death)) return await describe(keeper)
     throw cell.death?.cause ?? error
   } finally {
-    clearTimeout(timer)
+    callOff()
   }
 }

@@ -18,7 +18,13 @@ import { startUnconfined } from './unconfined.ts'
 /** In order of preference. */
 const drivers: Record<string, BackendDriver> = { docker: dockerDriver, bwrap: bwrapDriver, landlock: landlockDriver }
 
-export const backendNames: readonly string[] = [...Object.keys(drivers), 'none']
+/** These send the workspace to another machine, so they are used only by name. */
+const remoteDrivers: Record<string, () => Promise<BackendDriver>> = {
+  kubernetes: async () => (await import('./remote/kubernetes.ts')).kubernetesDriver,
+  'docker-remote': async () => (await import('./remote/docker.ts')).remoteDockerDriver,
+}
+
+export const backendNames: readonly string[] = [...Object.keys(drivers), ...Object.keys(remoteDrivers), 'none']
 
 const proofLifeMs = 24 * 60 * 60 * 1000
 /** How long a backend that failed is passed over in favour of the next, before it is tried again. */
@@ -112,7 +118,7 @@ async function open(
   trusts: (stored: Outcome) => boolean,
 ): Promise<SandboxBackend | { problem: string; present: boolean }> {
   if (name === 'none') return { name, guarantees: [], start: startUnconfined }
-  const driver = drivers[name]!
+  const driver = drivers[name] ?? (await remoteDrivers[name]!())
   let location: string
   try {
     location = await driver.locate(options)
@@ -130,7 +136,7 @@ function candidates({ requested, image }: ChooseOptions): string[] {
   if (requested !== undefined && !backendNames.includes(requested)) {
     throw new UserError(`Unknown sandbox "${oneLine(requested, 40)}". Choose one of: ${backendNames.join(', ')}.`)
   }
-  if (image !== undefined && requested !== undefined && requested !== 'docker') {
+  if (image !== undefined && requested !== undefined && requested !== 'docker' && !(requested in remoteDrivers)) {
     throw new UserError(`The ${requested} sandbox does not run images. Drop --image, or use --sandbox docker.`)
   }
   return requested ? [requested] : image ? ['docker'] : Object.keys(drivers)

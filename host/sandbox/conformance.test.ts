@@ -9,6 +9,7 @@ import { join } from 'node:path'
 import { buffer, text } from 'node:stream/consumers'
 import { describe, expect, onTestFinished, test } from 'vitest'
 import { describeBackends } from '../../tests/support/docker.ts'
+import { describeRemoteBackends } from '../../tests/support/remote.ts'
 import { packageRoot } from '../paths.ts'
 import { entriesOf, entryAt, textOf } from './files.ts'
 import { eventually, scene, sleeper } from './fixtures/scene.ts'
@@ -17,14 +18,21 @@ import { allGuarantees, chooseBackend, GitWatch, pluginSpec, startUnconfined } f
 
 const repository = 'git init -q . && echo one > file && git add . && git commit -qm first'
 
-describeBackends('a sandbox', (backend) => {
+describeBackends('a sandbox', conformance)
+describeRemoteBackends('a sandbox', conformance)
+
+/** A backend that needs an image is on another machine, and runs the image's Node. */
+function conformance(backend: { name: string; env: Record<string, string>; image?: string }) {
+  const isRemote = backend.image !== undefined
+  const node = isRemote ? '/usr/local/bin/node' : process.execPath
   // Landlock denies what the others hide, and declares that it can neither protect Git nor set limits.
   const isLandlock = backend.name === 'landlock'
   const promised = allGuarantees.filter((guarantee) => !isLandlock || !['git', 'limits'].includes(guarantee))
   const [unwritable, tmp] = isLandlock ? ['Permission denied', '$TMPDIR'] : ['Read-only', '/tmp']
 
   test('is chosen, and declares its guarantees', async () => {
-    const chosen = await chooseBackend({ ...scene(backend).options, required: promised })
+    const requested = isRemote ? backend.name : undefined
+    const chosen = await chooseBackend({ ...scene(backend).options, requested, required: promised })
     expect(chosen).toMatchObject({ name: backend.name, guarantees: promised })
   })
 
@@ -110,7 +118,7 @@ describeBackends('a sandbox', (backend) => {
         return
       }
       expect(await matching('-e', [...hidden, '/usr/bin/env'])).toBe('/usr/bin/env')
-      const fixed = ['/', '/etc', '/etc/passwd', '/usr/bin', process.execPath, '/proc/sys/kernel/core_pattern']
+      const fixed = ['/', '/etc', '/etc/passwd', '/usr/bin', node, '/proc/sys/kernel/core_pattern']
       expect(await matching('-w', [...fixed, '/tmp'])).toBe('/tmp')
     })
 
@@ -136,7 +144,7 @@ describeBackends('a sandbox', (backend) => {
       await run('npm --version && git --version && whoami && echo needle | rg needle')
       const isolatedVm = `createRequire('${packageRoot}/package.json')('isolated-vm')`
       const program = `new (require('module').${isolatedVm}.Isolate)().createContextSync().evalSync('6 * 7')`
-      expect(await run(`${process.execPath} --no-node-snapshot -p "String(${program})"`)).toBe('42')
+      expect(await run(`${node} --no-node-snapshot -p "String(${program})"`)).toBe('42')
     })
 
     test('gives a plugin its package read-only, its own home and nothing else', async () => {
@@ -164,7 +172,10 @@ describeBackends('a sandbox', (backend) => {
         onHost(`chown -R ${user.uid}:${user.gid} ${root}`)
       }
       chmodSync(workspace, 0o700)
-      const { result, end } = await supervisor({ command: `touch made ~/made ${tmp}/made && whoami`, umask: 0o027 }, user)
+      const { result, end } = await supervisor(
+        { command: `touch made ~/made ${tmp}/made && whoami`, umask: 0o027 },
+        user,
+      )
       expect(result).toMatchObject({ ok: true, err: '' })
       expect(statSync(join(workspace, 'made'))).toMatchObject({ ...user, mode: 0o100640 })
       await end()
@@ -197,7 +208,9 @@ describeBackends('a sandbox', (backend) => {
     expect((await attempt(get)).err).toContain('ECONNREFUSED')
     // Its ports are the container's.
     if (isLandlock) await once(server.close(), 'close')
-    expect(await run(`node -p "Object.keys(os.networkInterfaces()).join()"`)).toBe('lo')
+    expect(await run(`node -p "Object.keys(os.networkInterfaces()).join()"`)).toBe(
+      backend.name === 'kubernetes' ? 'lo,eth0' : 'lo',
+    )
     const serve = `http.createServer((_, reply) => reply.end('inside')).listen(${port}, '127.0.0.1', () => console.log())`
     await run(`read -r < <(node -e "${serve}" 2>/dev/null)`)
     expect(await run(get)).toBe('inside')
@@ -209,12 +222,13 @@ describeBackends('a sandbox', (backend) => {
       onTestFinished(() => void outside.kill())
       const { run, attempt } = await scene(backend).shell()
       const commands = await run(`cat /proc/[0-9]*/cmdline | tr '\\0' ' '`)
-      expect(commands).toContain(process.execPath)
+      expect(commands).toContain(node)
       if (!isLandlock) expect(commands).not.toContain('sleep 654')
-      else for (const how of ['kill -0 PID', 'cat /proc/PID/environ', 'ls /proc/PID/cwd/']) {
-        expect((await attempt(how.replace('PID', '$BASHPID'))).ok, how).toBe(true)
-        expect((await attempt(how.replace('PID', String(outside.pid)))).ok, how).toBe(false)
-      }
+      else
+        for (const how of ['kill -0 PID', 'cat /proc/PID/environ', 'ls /proc/PID/cwd/']) {
+          expect((await attempt(how.replace('PID', '$BASHPID'))).ok, how).toBe(true)
+          expect((await attempt(how.replace('PID', String(outside.pid)))).ok, how).toBe(false)
+        }
       expect(await run('cat /proc/self/status')).toMatch(/CapPrm:\s+0+\nCapEff:\s+0+\n[^]*NoNewPrivs:\s+1/)
       expect((await attempt('unshare --user true')).err).toContain('unshare failed')
     })
@@ -264,7 +278,8 @@ describeBackends('a sandbox', (backend) => {
       await run('true')
       const before = (await memoryBytes())!
       await run(`read -r < <(${hold(100, 'console.log(); setInterval(() => {}, 1e6)')} 2>/dev/null)`)
-      expect((await memoryBytes())! - before).toBeGreaterThan(100e6)
+      if (isRemote) expect(await memoryBytes()).toBeUndefined()
+      else expect((await memoryBytes())! - before).toBeGreaterThan(100e6)
       expect(await attempt(`${hold(600, 'setInterval(() => {}, 1e6)')}; echo $?`)).toMatchObject({ out: '137' })
       expect(await run('echo alive')).toBe('alive')
     })
@@ -386,13 +401,16 @@ describeBackends('a sandbox', (backend) => {
     })
   })
 
-  test.runIf(promised.includes('git')).each([true, false])("cannot write Cordon's workspace files (present: %s)", async (present) => {
-    const { shell, write, workspace } = scene(backend)
-    if (present) write('project/.cordon/policy.yml', 'version: 1')
-    const { run, attempt } = await shell()
-    await run('mkdir .other && touch .other/patch.yml')
-    expect((await attempt('mkdir -p .cordon && touch .cordon/patch.yml')).err).toContain('Read-only')
-    expect((await attempt('mv .cordon aside')).err).toContain('busy')
-    expect(existsSync(join(workspace, '.cordon/patch.yml'))).toBe(false)
-  })
-})
+  test.runIf(promised.includes('git')).each([true, false])(
+    "cannot write Cordon's workspace files (present: %s)",
+    async (present) => {
+      const { shell, write, workspace } = scene(backend)
+      if (present) write('project/.cordon/policy.yml', 'version: 1')
+      const { run, attempt } = await shell()
+      await run('mkdir .other && touch .other/patch.yml')
+      expect((await attempt('mkdir -p .cordon && touch .cordon/patch.yml')).err).toContain('Read-only')
+      expect((await attempt('mv .cordon aside')).err).toContain('busy')
+      expect(existsSync(join(workspace, '.cordon/patch.yml'))).toBe(false)
+    },
+  )
+}

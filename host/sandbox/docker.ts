@@ -8,9 +8,9 @@ import { pathOnEngine, sharedFolders, type SharedFolder } from './docker-sibling
 import { identityMounts, planMounts } from './mounts.ts'
 import { pathFolders, pathWithRuntime } from './runtime.ts'
 import { allGuarantees } from './types.ts'
-import type { BackendDriver, Confined, SandboxSpec } from './types.ts'
+import type { BackendDriver, Confined, Guarantee, Limits, SandboxSpec } from './types.ts'
 
-interface Engine {
+export interface Engine {
   socketPath: string
   imageId: string
   imagePath: string
@@ -24,7 +24,7 @@ interface Engine {
 
 const answerMs = 5000
 
-async function client(socketPath: string, timeout?: number): Promise<Docker> {
+export async function client(socketPath: string, timeout?: number): Promise<Docker> {
   const { default: Dockerode } = await import('dockerode')
   // The library would take what is left out here from this process's DOCKER_HOST.
   return new Dockerode({ socketPath, host: undefined, port: undefined, protocol: 'http', timeout })
@@ -36,21 +36,12 @@ function nodeCommand(): string[] {
   return ['/bin/sh', '-c', `umask ${umask.toString(8)} && exec "$0" "$@"`, process.execPath]
 }
 
-function containerOptions(spec: SandboxSpec, engine: Engine, home: string): Docker.ContainerCreateOptions {
-  // A rootless engine maps the container's root to the user who runs it.
-  const [uid, gid] = engine.rootless ? [0, 0] : [process.getuid!(), process.getgid!()]
-  const mounts = planMounts([...identityMounts(home, uid, gid), ...spec.mounts])
-  const env = { ...spec.env, PATH: pathWithRuntime(pathFolders(engine.imagePath)) }
-  const memory = spec.limits.memoryMb * 2 ** 20
+/** What every container of Cordon's has. */
+export function confinement(engine: Engine, limits: Limits): Docker.ContainerCreateOptions {
+  const memory = limits.memoryMb * 2 ** 20
   return {
     Image: engine.imageId,
-    Entrypoint: nodeCommand(),
-    Cmd: spec.nodeArgs,
-    Env: Object.entries(env).map(([name, value]) => `${name}=${value}`),
-    WorkingDir: spec.cwd,
-    User: `${uid}:${gid}`,
     Hostname: 'cordon',
-    Labels: { 'cordon.sandbox': spec.label },
     Healthcheck: { Test: ['NONE'] },
     OpenStdin: true,
     StdinOnce: true,
@@ -64,6 +55,34 @@ function containerOptions(spec: SandboxSpec, engine: Engine, home: string): Dock
       SecurityOpt: ['no-new-privileges'],
       ReadonlyRootfs: true,
       LogConfig: { Type: 'none', Config: {} },
+      ...(engine.limitsMemoryAndProcesses && { Memory: memory, MemorySwap: memory, PidsLimit: limits.processes }),
+      ...(engine.limitsCpu && { CpuPeriod: 100_000, CpuQuota: Math.round(limits.cpus * 100_000) }),
+    },
+  }
+}
+
+export function guaranteesOf(engine: Engine): Guarantee[] {
+  const holds: Record<string, boolean> = { limits: engine.limitsMemoryAndProcesses, git: engine.seccomp }
+  return allGuarantees.filter((guarantee) => holds[guarantee] ?? true)
+}
+
+function containerOptions(spec: SandboxSpec, engine: Engine, home: string): Docker.ContainerCreateOptions {
+  // A rootless engine maps the container's root to the user who runs it.
+  const [uid, gid] = engine.rootless ? [0, 0] : [process.getuid!(), process.getgid!()]
+  const mounts = planMounts([...identityMounts(home, uid, gid), ...spec.mounts])
+  const env = { ...spec.env, PATH: pathWithRuntime(pathFolders(engine.imagePath)) }
+  const memory = spec.limits.memoryMb * 2 ** 20
+  const common = confinement(engine, spec.limits)
+  return {
+    ...common,
+    Entrypoint: nodeCommand(),
+    Cmd: spec.nodeArgs,
+    Env: Object.entries(env).map(([name, value]) => `${name}=${value}`),
+    WorkingDir: spec.cwd,
+    User: `${uid}:${gid}`,
+    Labels: { 'cordon.sandbox': spec.label },
+    HostConfig: {
+      ...common.HostConfig,
       Mounts: mounts.map(({ source, target, write }) => ({
         Type: 'bind',
         Source: pathOnEngine(source, engine.shared),
@@ -71,8 +90,6 @@ function containerOptions(spec: SandboxSpec, engine: Engine, home: string): Dock
         ReadOnly: !write,
       })),
       Tmpfs: mounts.some((mount) => mount.target === '/tmp') ? {} : { '/tmp': `exec,mode=1777,size=${memory / 4}` },
-      ...(engine.limitsMemoryAndProcesses && { Memory: memory, MemorySwap: memory, PidsLimit: spec.limits.processes }),
-      ...(engine.limitsCpu && { CpuPeriod: 100_000, CpuQuota: Math.round(spec.limits.cpus * 100_000) }),
     },
   }
 }
@@ -86,7 +103,9 @@ export const dockerDriver: BackendDriver<Engine> = {
   async locate({ env }) {
     const host = env.DOCKER_HOST || 'unix:///var/run/docker.sock'
     if (!host.startsWith('unix://')) {
-      throw new Error("the engine must share this machine's files; set DOCKER_HOST to a unix:// socket")
+      throw new Error(
+        'set DOCKER_HOST to a unix:// socket; for another machine, forward its socket and use --sandbox docker-remote',
+      )
     }
     const socketPath = host.slice('unix://'.length)
     const socket = connect({ path: socketPath })
@@ -119,10 +138,9 @@ export const dockerDriver: BackendDriver<Engine> = {
     }
   },
   create(engine, { home }) {
-    const holds: Record<string, boolean> = { limits: engine.limitsMemoryAndProcesses, git: engine.seccomp }
     return {
       name: 'docker',
-      guarantees: allGuarantees.filter((guarantee) => holds[guarantee] ?? true),
+      guarantees: guaranteesOf(engine),
       start: (spec) => start(spec, engine, home),
     }
   },

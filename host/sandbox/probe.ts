@@ -52,10 +52,13 @@ async function runProgram(backend: SandboxBackend, mounts: Mount[], question: ob
 }
 
 /** Throws, saying what is wrong, unless the backend can use the workspace and keeps the host out of reach. */
-export async function probe(backend: SandboxBackend, { workspace, home }: BackendOptions): Promise<void> {
+export async function probe(backend: SandboxBackend, options: BackendOptions): Promise<void> {
+  const { home } = options
   mkdirSync(join(home, 'sandbox'), { recursive: true, mode: 0o700 })
   const scratch = mkdtempSync(join(home, 'sandbox', 'probe-'))
   const [canary, readOnly, spare] = [join(scratch, 'canary'), join(scratch, 'read-only'), join(scratch, 'spare')]
+  // Copying the real workspace would take time and prove no more.
+  const workspace = backend.copiesFiles ? spare : options.workspace
   // The marker goes where `git status` does not look, and outside the workspace if the user cannot write there.
   const folders = [join(workspace, '.git'), workspace]
   const folder = folders.find((path) => entryAt(path)?.isDirectory() && mayAccess(path, 'W_OK')) ?? spare

@@ -51,6 +51,8 @@ export interface Confined {
   kill(): Promise<void>
   /** Private memory of all its processes, measured from outside; undefined once ended or where it cannot be seen. */
   memoryBytes(): Promise<number | undefined>
+  /** Where it works on copies: brings its changes back, then sends it those made here. Its end does the first too. */
+  exchangeFiles?(): Promise<void>
 }
 
 export interface SandboxBackend {
@@ -58,6 +60,8 @@ export interface SandboxBackend {
   hasNoNamespaces?: boolean
   name: string
   guarantees: readonly Guarantee[]
+  /** Its sandboxes get copies of their mounts. */
+  copiesFiles?: boolean
   start(spec: SandboxSpec): Promise<Confined>
 }
 

@@ -13,6 +13,8 @@ declare module '../../kernel/index.ts' {
   interface Events {
     /** The loop waits for the listeners. */
     'internal/turn-starting'(agent: LiveAgent, signal: AbortSignal): Promise<void>
+    /** However it ended. The agent is not idle until the listeners are done. */
+    'internal/turn-ended'(agent: LiveAgent): Promise<void>
   }
 }
 
@@ -132,6 +134,11 @@ export class LiveAgent implements Exposed<AgentView> {
         this.#fail(error, signal)
         // A request or a tool that the loop began would otherwise go on with nobody to hear of it.
         this.#turn.abort(new HarnessError('The turn has failed', 'ABORTED'))
+      }
+      try {
+        await this.#setting.ctx.serial(about(session), 'internal/turn-ended', this)
+      } catch (error) {
+        this.#fail(error, signal)
       }
     }
     this.#running = this.#turn = undefined

@@ -7,7 +7,15 @@ import { packageRoot } from '../../host/paths.ts'
 import { catalogue, schemas } from '../../isolates/wire/compile.ts'
 
 /** Native, or finding files of their own beside their code. */
-const external = ['isolated-vm', 'esbuild', 'piscina', 'dockerode', 'fs-native-extensions', 'node-pty']
+const external = [
+  '@kubernetes/client-node',
+  'isolated-vm',
+  'esbuild',
+  'piscina',
+  'dockerode',
+  'fs-native-extensions',
+  'node-pty',
+]
 
 function validatorsModule(): string {
   const ajv = new Ajv({ strictTypes: false, code: { source: true, esm: true } })
@@ -72,6 +80,8 @@ export async function buildPrograms(outDir: string): Promise<void> {
     build({ ...forNode, entryPoints: ['host/sandbox/warden/main.ts'], outdir: join(outDir, 'warden') }),
     build({ ...forNode, entryPoints: ['isolates/runner/main.ts'], splitting: true, outdir: join(outDir, 'runner') }),
     build({ ...forNode, entryPoints: ['isolates/guest/worker.ts'], outdir: join(outDir, 'guest') }),
+    // It is sent as the argument of `node -e`.
+    build({ ...common, platform: 'node', entryPoints: ['isolates/courier/main.ts'], outdir: join(outDir, 'courier') }),
     build({
       ...common,
       entryPoints: ['isolates/guest/isolate.ts', 'isolates/guest/program.ts'],
