@@ -17,3 +17,8 @@ export function distPath(...segments: string[]): string {
 export function cordonHome(env: NodeJS.ProcessEnv): string {
   return resolve(env.CORDON_HOME || join(homedir(), '.cordon'))
 }
+
+/** Not the shared /tmp, Node's default, where another user could leave code for this one to run. */
+export function compileCache(env: NodeJS.ProcessEnv): string {
+  return join(cordonHome(env), 'cache', 'compiled')
+}

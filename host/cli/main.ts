@@ -2,7 +2,7 @@
 import { enableCompileCache } from 'node:module'
 import { join } from 'node:path'
 import { exitCodes, UserError } from '../errors.ts'
-import { cordonHome, packageVersion } from '../paths.ts'
+import { compileCache, packageVersion } from '../paths.ts'
 import { oneLine } from '../terminal-text.ts'
 
 interface Command {
@@ -66,8 +66,7 @@ function report(error: unknown): number {
   return isExpected ? error.exitCode : exitCodes.failed
 }
 
-// Not in the shared /tmp, Node's default, where another user could leave code for this one to run.
-enableCompileCache(join(cordonHome(process.env), 'cache', 'compiled'))
+enableCompileCache(compileCache(process.env))
 // A reader that has left, such as `head`, is no failure.
 for (const stream of [process.stdout, process.stderr]) stream.on('error', () => {})
 process.on('uncaughtException', (error) => process.exit(report(error)))

@@ -26,6 +26,9 @@ declare module '../../kernel/index.ts' {
   }
 }
 
+/** A sandbox that started at once would take the processor from the adapter before its request had left. */
+const headStartMs = 50
+
 type Provider = Record<string, AnyFunction>
 
 export function perSessionPlugin(builtin: Builtin, keeperFor: (session: Scope) => CellKeeper): Plugin<unknown> {
@@ -77,9 +80,12 @@ export function perSessionPlugin(builtin: Builtin, keeperFor: (session: Scope) =
     }
 
     for (const service of provides) ctx.provide(service, router(ctx, service, providerFor))
-    const prepare = (session: Scope): void =>
-      void (covers(ctx, session) && !started.has(rootOf(session)) && start(rootOf(session)))
-    if (!builtin.onDemand) ctx.on('internal/request-sent', prepare)
+    const isWanting = (session: Scope): boolean =>
+      covers(ctx, session) && !started.has(rootOf(session)) && !ended.has(rootOf(session))
+    const prepare = (session: Scope): void => void (isWanting(session) && start(rootOf(session)))
+    ctx.on('internal/request-sent', (session) => {
+      if (!builtin.onDemand && isWanting(session)) ctx.setTimeout(() => prepare(session), headStartMs)
+    })
     ctx.on('internal/session-wanted', prepare)
     ctx.on('internal/sandbox-ending', stop)
     ctx.on('internal/session-ending', (session) => (ended.add(session), stop(session)))

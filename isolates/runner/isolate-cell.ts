@@ -23,32 +23,44 @@ const bootstrap = `
     call: (name, args) => $2(\`\${name}\`, args),
   }`
 
+const copied = { arguments: { copy: true } } as const
+
 let ivm: typeof Ivm
-const guests: Record<string, { source: string; cachedData?: Ivm.ExternalCopy<ArrayBuffer> }> = {}
+const guests: Record<string, Guest> = {}
+
+interface Guest {
+  source: string
+  cachedData?: Ivm.ExternalCopy<ArrayBuffer>
+}
+
+/** The build leaves a code cache for the runtime of plugins. That of programs is small, and the first one makes its own. */
+function readGuest(name: 'isolate' | 'program'): Guest {
+  const read = (extension: string): Buffer => readFileSync(join(dist, 'guest', `${name}.${extension}`))
+  const cachedData = name === 'isolate' ? new ivm.ExternalCopy(new Uint8Array(read('cache')).buffer) : undefined
+  return { source: read('js').toString(), cachedData }
+}
 
 export function startIsolate(spec: CellSpec, link: CellLink): RunningCell {
   ivm ??= createRequire(import.meta.url)('isolated-vm')
-  const guestFile = spec.isProgram ? 'program.js' : 'isolate.js'
-  const guest = (guests[guestFile] ??= { source: readFileSync(join(dist, 'guest', guestFile), 'utf8') })
+  const guestName = spec.isProgram ? 'program' : 'isolate'
+  const guest = (guests[guestName] ??= readGuest(guestName))
   const memoryLimit = `it passed the limit cellMemoryMb (${spec.memoryMb})`
   const isolate = new ivm.Isolate({
     memoryLimit: spec.memoryMb,
     onCatastrophicError: () => link.ended(memoryLimit, true),
+    onUnhandledRejection: (reason) => enter('rejection', String(reason)),
   })
   const timers = new Map<number, NodeJS.Timeout>()
   let answer: ((text: string) => void) | undefined
   let heapBytes = 0
   let isMeasuring = false
 
-  const onFailure = (error: unknown): void => {
-    if (isolate.isDisposed) link.ended(memoryLimit)
-    // What else comes out of an isolate is a rejection that nothing handled.
-    else entry.then((receive) => receive.applyIgnored(undefined, ['rejection', String(error)])).catch(() => {})
+  /** It does not wait for the call to return, which would cost a second trip. `usage` notices an isolate that has died. */
+  function enter(kind: string, value: number | string | Delivery[]): void {
+    const send = (receive: Ivm.Reference): void =>
+      isolate.isDisposed ? link.ended(memoryLimit) : receive.applyIgnored(undefined, [kind, value], copied)
+    entry.then(send).catch(() => {})
   }
-  const enter = (kind: string, value: number | Delivery[]): void =>
-    void entry
-      .then((receive) => receive.apply(undefined, [kind, value], { arguments: { copy: true } }))
-      .catch(onFailure)
 
   function post(kind: string, number: number, text: string): void {
     if (isolate.isDisposed) return

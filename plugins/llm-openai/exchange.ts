@@ -1,4 +1,6 @@
 // One request and its reply. Nothing is retried here: each request that a server sees has its own entry in the log.
+import { text } from 'node:stream/consumers'
+import { finished } from 'node:stream/promises'
 import { createParser } from 'eventsource-parser'
 import { APIError, OpenAI } from 'openai'
 import type { Chunk, Failure, ModelRequest } from '../../sdk/index.ts'
@@ -8,7 +10,7 @@ import type { Config, Provider } from './config.ts'
 import { serverFailure, transportFailure } from './failures.ts'
 import { Blocks, ServerFault } from './reader.ts'
 import { ResponsesReader, responsesWriter } from './responses.ts'
-import { send } from './transport.ts'
+import { replyOf, send } from './transport.ts'
 
 const drainMs = 2000
 
@@ -62,8 +64,9 @@ export class Server {
       const headers = { authorization: key ? `Bearer ${key}` : null, 'content-type': 'application/json' }
       const options = { body: bodyOf(request), headers, signal: stop.signal }
       const response = await this.#client.post(writer.path, options).asResponse()
+      const reply = replyOf(response)
       if (/json$|html$/.test(response.headers.get('content-type')?.split(';')[0] ?? '')) {
-        failure = serverFailure(this.#provider, key, { status: response.status, body: await response.text() })
+        failure = serverFailure(this.#provider, key, { status: response.status, body: await text(reply) })
       } else {
         const parser = createParser({
           onEvent({ data }) {
@@ -76,7 +79,7 @@ export class Server {
           },
         })
         const decoder = new TextDecoder()
-        for await (const bytes of response.body!.values({ preventCancel: true })) {
+        for await (const bytes of reply.iterator({ destroyOnReturn: false })) {
           idle.refresh()
           parser.feed(decoder.decode(bytes, { stream: true }))
           yield* blocks.take()
@@ -85,7 +88,7 @@ export class Server {
         // The last event may lack its blank line.
         if (!reader.reason) parser.feed('\n\n')
         // Reading the reply to its end, without waiting for that, keeps the connection for the next request.
-        drained = response.body!.pipeTo(new WritableStream()).catch(() => {})
+        drained = finished(reply.resume()).catch(() => {})
       }
     } catch (error) {
       // Once the reply is complete, a broken connection loses only the usage.

@@ -7,6 +7,7 @@ type Http = typeof import('node:http')
 const connectTimeoutMs = 10_000
 /** A router may have forgotten a connection that was unused for longer. */
 const keepAliveMs = 30_000
+const bodies = new WeakMap<Response, IncomingMessage>()
 const agents = new Map<string, Agent>()
 
 /** Sends the key and the body, and none of the headers in which the client describes this machine. */
@@ -39,5 +40,13 @@ export async function send(address: string | URL | Request, init: RequestInit = 
     outgoing.end(init.body)
   })
   const fields = Object.entries(answer.headers).map(([name, value]): [string, string] => [name, String(value)])
-  return new Response(ReadableStream.from(answer), { status: answer.statusCode, headers: fields })
+  const status = answer.statusCode!
+  // The client reads only a failure's body. Any other is read as it is, without the cost of a web stream.
+  const response = new Response(status < 300 ? null : ReadableStream.from(answer), { status, headers: fields })
+  bodies.set(response, answer)
+  return response
+}
+
+export function replyOf(response: Response): IncomingMessage {
+  return bodies.get(response)!
 }

@@ -1,10 +1,9 @@
 // The supervisor, the runner and the two guests, each bundled so that it starts without walking node_modules.
 import { join } from 'node:path'
-import { Ajv } from 'ajv'
-import standalone from 'ajv/dist/standalone/index.js'
 import { build, type BuildOptions, type Plugin } from 'esbuild'
 import { packageRoot } from '../../host/paths.ts'
-import { catalogue, schemas } from '../../isolates/wire/compile.ts'
+import { writeGuestCache } from './guest-cache.ts'
+import { precompiled } from './precompiled.ts'
 
 /** Native, or finding files of their own beside their code. */
 const external = [
@@ -17,30 +16,17 @@ const external = [
   'node-pty',
 ]
 
-function validatorsModule(): string {
-  const ajv = new Ajv({ strictTypes: false, code: { source: true, esm: true } })
-  const names = schemas.map((schema, index) => {
-    ajv.addSchema(schema, `schema${index}`)
-    return `schema${index}`
-  })
-  const code = standalone.default(ajv, Object.fromEntries(names.map((name) => [`is${name}`, name])))
-  return `${code}\nconst all = [${names.map((name) => `is${name}`)}]\nexport const validatorOf = (schema) => all[schema]`
-}
-
-/** Puts what the contracts compile to in place of the modules that compile them. */
-function precompiled(): Plugin {
-  return {
-    name: 'precompiled',
-    setup(build) {
-      build.onLoad({ filter: /isolates\/wire\/catalogue\.ts$/ }, () => ({
-        contents: `export const catalogue = JSON.parse(${JSON.stringify(JSON.stringify(catalogue))})`,
-      }))
-      build.onLoad({ filter: /isolates\/wire\/control-signatures\.ts$/ }, () => ({
-        contents: `export const control = JSON.parse(${JSON.stringify(JSON.stringify(catalogue.control))})`,
-      }))
-      build.onLoad({ filter: /isolates\/wire\/validators\.ts$/ }, () => ({ contents: validatorsModule() }))
-    },
-  }
+/** Importing one of Node's modules runs all its getters, which load much that is never used. Requiring it does not. */
+const requiredBuiltins: Plugin = {
+  name: 'required-builtins',
+  setup(build) {
+    build.onResolve({ filter: /^node:/ }, ({ path, kind }) =>
+      kind === 'import-statement' ? { path, namespace: 'builtin' } : undefined,
+    )
+    build.onLoad({ filter: /./, namespace: 'builtin' }, ({ path }) => ({
+      contents: `module.exports = process.getBuiltinModule(${JSON.stringify(path)})`,
+    }))
+  },
 }
 
 export async function buildPrograms(outDir: string): Promise<void> {
@@ -51,7 +37,7 @@ export async function buildPrograms(outDir: string): Promise<void> {
     tsconfigRaw: {},
     minifyWhitespace: true,
     minifySyntax: true,
-    plugins: [precompiled()],
+    plugins: [precompiled],
     logLevel: 'warning',
   }
   const forNode: BuildOptions = {
@@ -59,6 +45,7 @@ export async function buildPrograms(outDir: string): Promise<void> {
     platform: 'node',
     format: 'esm',
     external,
+    plugins: [precompiled, requiredBuiltins],
     // Some libraries are written as CommonJS, and expect these.
     define: { __filename: 'import.meta.filename' },
     banner: { js: `const require = process.getBuiltinModule('node:module').createRequire(import.meta.url);` },
@@ -93,4 +80,5 @@ export async function buildPrograms(outDir: string): Promise<void> {
       footer: { js: 'return guest.receive })()' },
     }),
   ])
+  await writeGuestCache(join(outDir, 'guest'))
 }
