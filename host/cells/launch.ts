@@ -1,5 +1,5 @@
 // How a runner is started. This is all that the command line needs in order to start one before the rest has loaded.
-import { distPath } from '../paths.ts'
+import { compileCache, distPath } from '../paths.ts'
 import type { Confined } from '../sandbox/types.ts'
 import { startUnconfined } from '../sandbox/unconfined.ts'
 
@@ -16,5 +16,6 @@ const trustSettings = /^(NODE_EXTRA_CA_CERTS|NODE_USE_SYSTEM_CA|SSL_CERT_FILE|SS
 /** Only shipped code runs here, and the model adapter needs the network, so it has no sandbox. It has no secrets either. */
 export function launchBuiltins(env: NodeJS.ProcessEnv): Promise<Confined> {
   const passed = Object.entries(env as Record<string, string>).filter(([name]) => trustSettings.test(name))
-  return startUnconfined({ nodeArgs: runnerArgs({ needsWorker: true }), cwd: '/', env: Object.fromEntries(passed) })
+  const own = { ...Object.fromEntries(passed), NODE_COMPILE_CACHE: compileCache(env) }
+  return startUnconfined({ nodeArgs: runnerArgs({ needsWorker: true }), cwd: '/', env: own })
 }

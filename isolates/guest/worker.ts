@@ -1,6 +1,6 @@
 // The entry point of a worker cell.
 import { readFileSync } from 'node:fs'
-import { enableCompileCache, registerHooks } from 'node:module'
+import { flushCompileCache, registerHooks } from 'node:module'
 import { join } from 'node:path'
 import { pathToFileURL } from 'node:url'
 import { format } from 'node:util'
@@ -43,11 +43,11 @@ process.on('unhandledRejection', (error) => guest.host.log('warn', `A rejection 
 const control: WorkerControl = {
   load({ file, code }, env) {
     Object.assign(process.env, env)
-    if (env.NODE_COMPILE_CACHE) enableCompileCache()
     if (env.NODE_USE_ENV_PROXY && !file) useProxy(env)
     if (!file) supplyModules()
     const url = file ? pathToFileURL(file).href : `data:text/javascript;base64,${Buffer.from(code!).toString('base64')}`
-    guest.load(import(url))
+    // A runner is killed, so Node never gets to write its cache at exit.
+    guest.load(import(url).finally(flushCompileCache))
     messages.on('message', (deliveries: Delivery[]) => guest.receive(deliveries))
   },
 }
