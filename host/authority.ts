@@ -1,5 +1,5 @@
 // What one principal may do. Every refusal of a cell's request comes from here, and is audited.
-import { decide, describeDenial, grantsOf, limitsFor } from '../policies/index.ts'
+import { decide, guarding, describeDenial, grantsOf, limitsFor } from '../policies/index.ts'
 import type { Capability, Decision, Grants, Limits, Policy, Principal } from '../policies/index.ts'
 import type { Permission } from '../sdk/contracts/permissions.ts'
 import { HarnessError } from '../sdk/errors.ts'
@@ -25,13 +25,6 @@ interface Remembered {
   decisions: Map<string, Decision>
   grants?: Grants
 }
-
-/** Each way to deny a tool call. A rule may grant one by name, without the permission. */
-const guarding: Capability[] = [
-  { kind: 'method', service: 'tools', method: 'guard', permission: 'tools:guard' },
-  { kind: 'method', service: 'tools', method: 'restrict', permission: 'tools:guard' },
-  { kind: 'event', name: 'tools/pre-execute', permission: 'tools:guard' },
-]
 
 export class Authority implements Caller {
   readonly principal: Principal

@@ -3,6 +3,7 @@ import { existsSync, realpathSync } from 'node:fs'
 import { homedir } from 'node:os'
 import { dirname, join, resolve } from 'node:path'
 import {
+  grantsGuard,
   hostGroups,
   isThirdParty,
   parseHostPattern,
@@ -97,6 +98,12 @@ function explain({ instancePath, keyword, params, message, data, parentSchema }:
 function checkRule(rule: RuleText, error: (path: YamlPath, message: string) => Error): void {
   if (rule.allow && rule.for === undefined) {
     throw error([], `A rule that allows must say for whom. Add "for:" with any of ${principalKinds.join(', ')}.`)
+  }
+  if (rule.digest !== undefined && rule.name === undefined && grantsGuard(rule)) {
+    throw error(
+      ['digest'],
+      'Add the guard\'s "name:". Without it, a run would go on unguarded once its code had changed.',
+    )
   }
   if (rule.allow && rule.name !== undefined && rule.digest === undefined && [rule.for!].flat().some(isThirdParty)) {
     throw error(['name'], 'A grant binds to content, not to a name. Add "digest:"; the denial message shows it.')

@@ -1,8 +1,14 @@
 // Approvals as plugins and tools meet them. The questions themselves are asked in host/approvals.
-import { hash } from 'node:crypto'
+import { hash, randomUUID } from 'node:crypto'
 import { Service, type Context } from '../../kernel/index.ts'
-import { describeDenial, theModel, type Decision, type Principal } from '../../policies/index.ts'
-import type { AccessAnswer, AccessRequest, ApprovalOutcome, ApprovalRequest } from '../../sdk/contracts/approval.ts'
+import { aCommand, describeDenial, forbids, theModel, type Decision, type Principal } from '../../policies/index.ts'
+import type {
+  AccessAnswer,
+  AccessRequest,
+  ApprovalOutcome,
+  ApprovalRequest,
+  Askable,
+} from '../../sdk/contracts/approval.ts'
 import type { ToolExecution } from '../../sdk/contracts/tools.ts'
 import { HarnessError } from '../../sdk/errors.ts'
 import { isApproved, refusedDecision, type ToolCall } from '../approvals/index.ts'
@@ -22,6 +28,15 @@ export class Approval extends Service {
     this.core = core
     this.runners = runners
     ctx.on('agent/status', ({ agent, status }) => void (status === 'idle' && this.lentOnce(agent.session)?.()))
+  }
+
+  askable(): Askable {
+    const { policy } = this.core
+    const asks = (list: 'hosts' | 'paths'): boolean =>
+      policy.unlisted === 'ask' || policy.rules.some(({ ask }) => ask?.[list]?.length)
+    // Only a rule about every path can deny one that does not exist.
+    const isAllReadOnly = forbids(policy, aCommand, { kind: 'path', path: `/${randomUUID()}`, write: true })
+    return { host: asks('hosts'), path: asks('paths'), write: asks('paths') && !isAllReadOnly }
   }
 
   requestAccess(request: AccessRequest): Promise<AccessAnswer> {

@@ -65,7 +65,11 @@ export class SystemPrompt extends Service {
     const entries = this.entries[kind]
     const entry = { ctx: this.ctx, part }
     const other = entries.values().find((known) => known.part.name === part.name && overlaps(known.ctx, entry.ctx))
-    if (other) {
+    if (other && callerOf(entry.ctx).principal.kind === 'builtin' && callerOf(other.ctx).principal.kind !== 'builtin') {
+      // Starting first must not let a plugin put its text in place of Cordon's own.
+      entries.delete(other)
+      other.ctx.logger.warn(`The prompt ${kind} "${part.name}" was dropped: a built-in has that name. Choose another.`)
+    } else if (other) {
       const owner = describePrincipal(callerOf(other.ctx).principal)
       throw new Error(`The prompt ${kind} "${part.name}" is already registered by ${owner}. Choose another name.`)
     }

@@ -5,16 +5,24 @@ import { lines, record, requiredBoolean, requiredString } from '../shared/tool-o
 export const name = 'tool-access'
 export const inject = ['tools', 'approval']
 
+const kinds = {
+  host: { type: 'string', description: 'Such as example.com (port 443) or example.com:8080.' },
+  path: { type: 'string', description: "The absolute path of a file or folder on the user's machine." },
+  write: { type: 'boolean', description: 'Whether the path must be writable too.' },
+} as const
+
 export function apply(ctx: Context): void {
+  // A model that is offered what the policy can never give asks for it again and again.
+  const askable = ctx.approval.askable()
+  const offered = Object.entries(kinds).filter(([kind]) => askable[kind as keyof typeof kinds])
+  if (offered.length === 0) return
   ctx.tools.register(
     defineTool({
       name: 'request_access',
       description:
         'Ask the user to let commands and file tools reach one host, or one path outside the workspace. Ask only for what the task needs and the sandbox lacks. If the answer is no, do not ask again.',
       parameters: {
-        host: { type: 'string', description: 'Such as example.com (port 443) or example.com:8080.' },
-        path: { type: 'string', description: "The absolute path of a file or folder on the user's machine." },
-        write: { type: 'boolean', description: 'Whether the path must be writable too.' },
+        ...(Object.fromEntries(offered) as typeof kinds),
         reason: { ...requiredString, description: 'One sentence, shown to the user.' },
       },
       output: {

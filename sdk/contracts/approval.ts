@@ -29,8 +29,13 @@ export type AccessRequest = Static<typeof AccessRequest>
 export const AccessAnswer = Type.Object({ granted: Type.Boolean(), explanation: Type.String() })
 export type AccessAnswer = Static<typeof AccessAnswer>
 
+export const Askable = Type.Object({ host: Type.Boolean(), path: Type.Boolean(), write: Type.Boolean() })
+export type Askable = Static<typeof Askable>
+
 export const approval = {
   request: method('async', 'tools:own', [ApprovalRequest], ApprovalOutcome),
+  /** Which kinds of access the policy lets the user approve at all. */
+  askable: method('sync', 'shell', [], Askable),
   requestAccess: method('async', 'shell', [AccessRequest], AccessAnswer),
 }
 

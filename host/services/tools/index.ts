@@ -13,7 +13,7 @@ import { rootOf } from '../lineage.ts'
 import { asLive, type LiveSession } from '../sessions/index.ts'
 import { Pipeline } from './pipeline.ts'
 import { ToolRegistry, type ExpectedGuard, type ToolGuard } from './registry.ts'
-import { withinLimit } from './spill.ts'
+import { redactSaved, withinLimit } from './spill.ts'
 import { runStep } from './step.ts'
 
 export interface ToolsConfig {
@@ -121,6 +121,7 @@ export class Tools extends Service {
       const fs = (): FsProvider | undefined => withScope(this.ownContext.ctx, session).get('fs')
       const temporaryFolder = async (): Promise<string> =>
         (await core.backend()).hasNoNamespaces ? `${sessionState(core.home, rootOf(session).id)}/tmp` : '/tmp'
+      await redactSaved(content, fs, core.credentials.redactor)
       const shown = await withinLimit(core.credentials.redactor.value(content), fs, temporaryFolder)
       const notes = takeDenials(session).map((denial) => `\n[Blocked by the sandbox: ${denial}]`)
       return notes.length === 0 ? shown : [...shown, { type: 'text', text: notes.join('') }]

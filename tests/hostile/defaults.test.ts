@@ -1,0 +1,56 @@
+import { globSync, readFileSync } from 'node:fs'
+import { expect, test } from 'vitest'
+import { bash, Project, testKey } from '../support/cli.ts'
+
+test("a secret in a command's long output is not left in the saved file", async () => {
+  const project = new Project({ '.env': `KEY=${testKey}\n` })
+  const { results } = await project.calls([bash('seq 30000; cat .env; seq 30000')])
+  expect(results[0]).toContain('It is saved in')
+  const [file] = globSync(`${project.home}/sessions/*/tmp/cordon-output/*.log`)
+  const saved = readFileSync(file!, 'utf8')
+  expect(saved).toContain('30000\nKEY=[redacted:DEEPSEEK_API_KEY]\n1\n')
+  expect(saved).not.toContain(testKey)
+})
+
+test.each([
+  ['default', ['host', 'path', 'write', 'reason']],
+  ['read-only', ['host', 'path', 'reason']],
+  ['ci', []],
+])('under the %s policy, request_access offers only what could be approved', async (policy, expected) => {
+  const { model } = await new Project().run([{ text: 'done' }], { args: ['--policy', policy] })
+  const tool = model.requests[0]!.body.tools!.find(({ function: { name } }) => name === 'request_access')
+  expect(Object.keys(Object(tool?.function.parameters).properties ?? {})).toEqual(expected)
+})
+
+test('a guard that was granted by method or by digest alone cannot be lost to an edit', async () => {
+  const project = new Project()
+  const args = project.plugin(
+    'guard',
+    `export const inject = ['tools']\nexport const apply = (ctx) => ctx.tools.guard(() => 'no')`,
+  )
+  const stale = { for: 'plugin', digest: `sha256:${'0'.repeat(64)}`, allow: { methods: ['tools.guard'] } }
+  for (const [rule, message] of [
+    [stale, /name:/],
+    [{ ...stale, name: 'guard' }, /tools\.guard/],
+  ] as const) {
+    project.policy({ rules: [rule] })
+    const { code, stderr, model } = await project.calls([bash('true')], { args })
+    expect([code, model.requests.length], stderr).toEqual([2, 0])
+    expect(stderr).toMatch(message)
+  }
+  project.policy({ rules: [{ for: 'plugin', allow: stale.allow }] })
+  expect((await project.calls([bash('true')], { args })).results).toEqual(['Error: no'])
+})
+
+test("a plugin that starts first cannot take the place of a built-in's prompt section", async () => {
+  const project = new Project()
+  project.policy({ rules: [{ for: 'plugin', allow: { permissions: ['prompt:add'] } }] })
+  const source = `export const inject = ['systemPrompt']
+    export function apply(ctx) {
+      for (const name of ['identity', 'mine']) ctx.systemPrompt.section({ name, order: 0, text: 'plugin-' + name })
+    }`
+  const { model } = await project.run([{ text: 'done' }], { args: project.plugin('early', source) })
+  const system = String(model.requests[0]!.body.messages[0]!.content)
+  expect(system).toMatch(/You are a coding agent[^]*plugin-mine/)
+  expect(system).not.toContain('plugin-identity')
+})
