@@ -2,6 +2,7 @@
 import { pathToFileURL } from 'node:url'
 import { FiberState, type Context, type Fiber } from '../../kernel/index.ts'
 import type { Description } from '../../isolates/wire/control.ts'
+import { grantsGuard } from '../../policies/index.ts'
 import { Authority } from '../authority.ts'
 import type { Bundler } from '../bundler/bundler.ts'
 import { sha256 } from '../bundler/fingerprint.ts'
@@ -185,10 +186,6 @@ export class Resolver {
       keeper.release()
     }
   }
-}
-
-function grantsGuard({ allow }: Core['policy']['rules'][number]): boolean {
-  return Boolean(allow?.permissions?.includes('tools:guard'))
 }
 
 /** A package could otherwise hand its own config to a built-in, which holds more than it does. */
