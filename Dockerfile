@@ -29,9 +29,10 @@ RUN set -eu; \
       DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends $packages; \
       rm -rf /var/lib/apt/lists/*; \
     }; \
-    id 1000 >/dev/null 2>&1 || useradd --uid 1000 --create-home cordon; \
+    getent passwd 1000 >/dev/null || echo 'cordon:x:1000:1000::/home/cordon:/bin/bash' >>/etc/passwd; \
+    getent group 1000 >/dev/null || echo 'cordon:x:1000:' >>/etc/group; \
     install -d -m 1777 /var/lib/cordon; \
-    install -d -o 1000 -g 1000 /workspace; \
+    install -d -o 1000 -g 1000 /workspace /home/cordon; \
     ln -s /opt/cordon/bin/cordon.js /usr/local/bin/cordon
 COPY --from=build /opt/node /opt/node
 COPY --from=build /opt/cordon /opt/cordon
