@@ -1,7 +1,7 @@
 // Bundling runs with the user's authority, and what it reads ends up in the plugin's hands. So every file's content
 // enters a bundle through `readSources`, which judges the real path, however the import was spelled or resolved.
 import { existsSync, readFileSync, realpathSync, statSync } from 'node:fs'
-import { dirname, extname, join, relative, resolve, sep } from 'node:path'
+import { dirname, extname, join, relative, resolve } from 'node:path'
 import type { Loader, OnLoadResult, Plugin } from 'esbuild'
 import { isWithin, realPath } from '../sandbox/files.ts'
 import { selfAndAncestors } from './ancestors.ts'

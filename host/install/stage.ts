@@ -82,10 +82,6 @@ export async function stage(
   const installs =
     scripted.length > 0 && (builds || (await allowScripts(`run the install scripts of ${scripted.join(', ')}`)))
   if (installs) await runNpmConfined(['rebuild'], root, await options.backend(), around)
-  if (installs && scripted.includes(name)) {
-    for (const script of ownInstallScripts(root, manifest))
-      await runNpmConfined(script, root, await options.backend(), around)
-  }
   if (builds) await runNpmConfined(['run', buildScript!], root, await options.backend(), around)
 
   const unbuilt = pluginRows.find((row) => isOwn(row) && isAbsent(row))
@@ -112,13 +108,6 @@ export async function stage(
     ...{ cells: [], requests: [], mayEdit: [], ranScripts: installs || builds, dependencies },
   }
   return { entry, declared, edits, willNotWork }
-}
-
-function ownInstallScripts(root: string, manifest: Manifest): string[][] {
-  const named = ['preinstall', 'install', 'postinstall'].filter((script) => scriptNamed(manifest, script))
-  const scripts = named.map((script) => ['run', '--ignore-scripts', script])
-  const isAddon = existsSync(join(root, 'binding.gyp')) && !scriptNamed(manifest, 'preinstall', 'install')
-  return isAddon ? [['exec', '--call', 'node-gyp rebuild'], ...scripts] : scripts
 }
 
 /** A package that declares no bundle is one plugin, and gets a patch that mounts it. */

@@ -1,6 +1,7 @@
 // In a plugin's sandbox both the home folder and DSH_HOME are its private ones.
+import { realpath } from 'node:fs/promises'
 import { homedir } from 'node:os'
-import { join, resolve } from 'node:path'
+import { basename, dirname, join, resolve } from 'node:path'
 
 export const DSH_HOME_ENV = 'DSH_HOME'
 export const DSH_HOME_DIR_NAME = '.dsh'
@@ -24,4 +25,10 @@ export function dshHomePath(...segments: string[]): string {
 
 export function dshHomeDisplay(home: string): string {
   return home === defaultDshHome() ? DEFAULT_DSH_HOME_DISPLAY : `$${DSH_HOME_ENV}`
+}
+
+/** The path with its links resolved, as far as it exists. */
+export function canonicalizeWatchPath(given: string): Promise<string> {
+  const path = resolve(given)
+  return realpath(path).catch(async () => join(await canonicalizeWatchPath(dirname(path)), basename(path)))
 }

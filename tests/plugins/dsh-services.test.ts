@@ -85,7 +85,7 @@ test("the habits of DSH's packages do not keep one from starting", async () => {
     'index.ts': toolPlugin('probe', body, {
       top,
       inject: ['storageDomain', 'timer'],
-      start: "new Panel(ctx, 'panel')",
+      start: "new Panel(ctx, 'panel'); const { on } = ctx; on('tools/change', () => {})",
     }),
     'cordis.patch.yml':
       "- insert: [{ id: storage, name: '@deepseek-ai/dsh-storage' }, { id: probe, name: probe, config: { stray: 1 } }]",

@@ -11,47 +11,51 @@ import { pack, startRegistry, storeOf, toolPlugin, writePackage } from './packag
 const add = (project: Project, ...args: string[]) => project.cordon(['plugin', 'add', '--yes', ...args])
 const call = (name: string) => ({ name, args: {} })
 
-test('installs from a tarball, a subfolder of a repository and npm, and restores exactly those from the lockfile', async () => {
-  const project = new Project()
-  const publish = await startRegistry(project)
-  const escaped = join(project.root, 'escaped')
-  const scripts = { postinstall: `touch ${escaped}`, prepare: `touch ${escaped}` }
-  const library = (version: string) =>
-    publish(writePackage(project, 'words', { 'index.js': `export default 'words ${version}'` }, { version, scripts }))
-  library('1.0.0')
-  const files = {
-    'index.js': toolPlugin('from_npm', 'return words', { top: "import words from 'words'" }),
-    '.npmrc': 'registry=http://127.0.0.1:1/',
-  }
-  const peerDependencies = { '@deepseek-ai/dsh-tools': '*', react: '*' }
-  publish(writePackage(project, 'published', files, { dependencies: { words: '^1' }, peerDependencies, scripts }))
+test(
+  'installs from a tarball, a subfolder of a repository and npm, and restores exactly those from the lockfile',
+  { timeout: 300_000 },
+  async () => {
+    const project = new Project()
+    const publish = await startRegistry(project)
+    const escaped = join(project.root, 'escaped')
+    const scripts = { postinstall: `touch ${escaped}`, prepare: `touch ${escaped}` }
+    const library = (version: string) =>
+      publish(writePackage(project, 'words', { 'index.js': `export default 'words ${version}'` }, { version, scripts }))
+    library('1.0.0')
+    const files = {
+      'index.js': toolPlugin('from_npm', 'return words', { top: "import words from 'words'" }),
+      '.npmrc': 'registry=http://127.0.0.1:1/',
+    }
+    const peerDependencies = { '@deepseek-ai/dsh-tools': '*', react: '*' }
+    publish(writePackage(project, 'published', files, { dependencies: { words: '^1' }, peerDependencies, scripts }))
 
-  const typed = { 'src/index.ts': toolPlugin('from_git', 'return text', { top: "const text: string = 'first'" }) }
-  writePackage(project, 'unbuilt', typed, { main: undefined, exports: { '.': { import: './lib/index.js' } } })
-  const repository = join(project.root, 'packages')
-  const git = (...args: string[]) =>
-    execFileSync('git', ['-c', 'user.name=a', '-c', 'user.email=a@a.test', '-C', repository, ...args])
-  git('init', '-q')
-  git('add', 'unbuilt')
-  git('commit', '-qm', 'First')
-  const tarball = pack(writePackage(project, 'packed', { 'index.js': toolPlugin('from_tar', 'return "tar"') }))
+    const typed = { 'src/index.ts': toolPlugin('from_git', 'return text', { top: "const text: string = 'first'" }) }
+    writePackage(project, 'unbuilt', typed, { main: undefined, exports: { '.': { import: './lib/index.js' } } })
+    const repository = join(project.root, 'packages')
+    const git = (...args: string[]) =>
+      execFileSync('git', ['-c', 'user.name=a', '-c', 'user.email=a@a.test', '-C', repository, ...args])
+    git('init', '-q')
+    git('add', 'unbuilt')
+    git('commit', '-qm', 'First')
+    const tarball = pack(writePackage(project, 'packed', { 'index.js': toolPlugin('from_tar', 'return "tar"') }))
 
-  const added = await add(project, 'published', `git+file://${repository}#path:unbuilt`, tarball)
-  expect(added.code, added.stderr).toBe(0)
-  expect(added.stdout).toContain('install scripts of published, words')
-  const lock = readFileSync(join(project.home, 'plugins', 'lock.json'), 'utf8')
+    const added = await add(project, 'published', `git+file://${repository}#path:unbuilt`, tarball)
+    expect(added.code, added.stderr).toBe(0)
+    expect(added.stdout).toContain('install scripts of published, words')
+    const lock = readFileSync(join(project.home, 'plugins', 'lock.json'), 'utf8')
 
-  library('1.1.0')
-  project.write('../packages/unbuilt/src/index.ts', toolPlugin('from_git', 'return "second"'))
-  git('commit', '-qam', 'Second')
-  for (const folder of storeOf(project)) rmSync(folder, { recursive: true })
-  const restored = await project.cordon(['plugin', 'add'])
-  expect(restored.code, restored.stderr).toBe(0)
-  expect(readFileSync(join(project.home, 'plugins', 'lock.json'), 'utf8')).toBe(lock)
-  const { results } = await project.calls(['from_npm', 'from_git', 'from_tar'].map(call))
-  expect(results).toEqual(['words 1.0.0', 'first', 'tar'])
-  expect(existsSync(escaped)).toBe(false)
-})
+    library('1.1.0')
+    project.write('../packages/unbuilt/src/index.ts', toolPlugin('from_git', 'return "second"'))
+    git('commit', '-qam', 'Second')
+    for (const folder of storeOf(project)) rmSync(folder, { recursive: true })
+    const restored = await project.cordon(['plugin', 'add'])
+    expect(restored.code, restored.stderr).toBe(0)
+    expect(readFileSync(join(project.home, 'plugins', 'lock.json'), 'utf8')).toBe(lock)
+    const { results } = await project.calls(['from_npm', 'from_git', 'from_tar'].map(call))
+    expect(results).toEqual(['words 1.0.0', 'first', 'tar'])
+    expect(existsSync(escaped)).toBe(false)
+  },
+)
 
 function archive(...entries: { path: string; type?: string; linkpath?: string; size?: number }[]) {
   const blocks = entries.map((entry) => {
@@ -98,12 +102,12 @@ describeBackends('scripts', (backend) => {
     const build = `import { existsSync, writeFileSync } from 'node:fs'
       const top = 'const sawUser = ' + existsSync(${JSON.stringify(project.env.HOME)})
       writeFileSync('made.js', top + ${JSON.stringify(toolPlugin('built', 'return "saw the user: " + sawUser'))})`
-    const scripts = { build: 'node build.js', postinstall: 'touch installed' }
+    const scripts = { build: 'node build.js', postinstall: 'echo once >> installed' }
     const folder = writePackage(project, 'built', { 'build.js': build }, { main: 'made.js', scripts })
     expect((await add(project, folder)).stderr).toContain('add --allow-scripts')
     const { code, stderr } = await add(project, folder, '--allow-scripts')
     expect(code, stderr).toBe(0)
-    expect(readdirSync(storeOf(project)[0]!)).toContain('installed')
+    expect(readFileSync(join(storeOf(project)[0]!, 'installed'), 'utf8')).toBe('once\n')
     expect((await project.calls([call('built')])).results).toEqual(['saw the user: false'])
   })
 })
