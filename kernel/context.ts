@@ -104,7 +104,16 @@ export class Context {
         function forward(this: Context, ...args: unknown[]): unknown {
           return Reflect.get(this, holder)[method](...args)
         }
-        Object.defineProperty(this.prototype, method, { value: forward, writable: true, configurable: true })
+        // Plugins take these off their context, as in `const { on } = ctx`.
+        Object.defineProperty(this.prototype, method, {
+          get(this: Context) {
+            return forward.bind(this)
+          },
+          set(this: Context, value: unknown) {
+            Object.defineProperty(this, method, { value, writable: true, configurable: true })
+          },
+          configurable: true,
+        })
       }
     }
   }
