@@ -38,7 +38,7 @@ kubeconfig() {
 apiVersion: v1
 kind: Config
 current-context: test
-clusters: [{ name: test, cluster: { server: 'https://$address:6443', certificate-authority: '$dir/cluster.crt' } }]
+clusters: [{ name: test, cluster: { server: 'https://$address:6443', certificate-authority-data: $(base64 -w0 "$dir/cluster.crt") } }]
 users: [{ name: test, user: { $1 } }]
 contexts: [{ name: test, context: { cluster: test, user: test } }]
 END

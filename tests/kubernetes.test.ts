@@ -59,22 +59,22 @@ describeCluster('a cluster', () => {
   test('replaces a lost pod, and fails a turn whose last changes were lost', async () => {
     const project = new Project({}, cluster.env)
     const token = 'ls /var/run/secrets; env | grep KUBERNETES'
-    const commands = [`touch lost; ${token}`, 'true', 'ls; echo replaced']
+    const commands = [`touch lost; ${token}`, 'true', 'true', 'ls; echo replaced']
     const pods = []
     const { code, stderr, results } = await project.run(
       (_request, step) => {
-        if (step === 1 || step === 3) {
+        if (step === 1 || step === 4) {
           pods.push(podsOf(project)[0])
           inSandboxes('delete', 'pod', pods.at(-1).metadata.name)
         }
-        return step < 3 ? { calls: [bash(commands[step]!)] } : { text: 'done' }
+        return step < 4 ? { calls: [bash(commands[step]!)] } : { text: 'done' }
       },
       { args: flags(cluster) },
     )
     expect(results[0]).toContain('No such file')
     expect(results[0]).not.toContain('KUBERNETES')
     expect(results[1]).toContain(`pod ${pods[0].metadata.name} was lost`)
-    expect(results[2].trim()).toBe('replaced')
+    expect(results[3].trim()).toBe('replaced')
     expect(code).toBe(1)
     expect(stderr).toContain('Check your files')
   })

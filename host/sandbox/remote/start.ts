@@ -6,7 +6,6 @@ import { join } from 'node:path'
 import { PassThrough } from 'node:stream'
 import { setTimeout as delay } from 'node:timers/promises'
 import { signalsFolder, silenceMs, volume } from '../../../isolates/courier/messages.ts'
-import { HarnessError } from '../../../sdk/errors.ts'
 import { oneLine } from '../../terminal-text.ts'
 import { withReason } from '../exit.ts'
 import { isWithin } from '../files.ts'
@@ -119,7 +118,6 @@ function supervise(site: Site, shell: Shell, courier: Courier, parts: CopiedPart
   })
 
   let isOver = false
-  /** Until an exchange has reported it. */
   let loss: string | undefined
   const describeLoss = ({ message }: Error): string =>
     `The ${site.name} was lost (${oneLine(message, 120)}), and with it the changes that had not come back: files are as the last turn left them.`
@@ -145,16 +143,18 @@ function supervise(site: Site, shell: Shell, courier: Courier, parts: CopiedPart
     exited,
     kill,
     memoryBytes: async () => undefined,
-    async exchangeFiles() {
-      const failure = isOver ? undefined : await inTurn(exchange).catch((error: Error) => error)
-      if (!failure && !isOver) return
-      // Copies that may differ must not be worked on.
-      await kill()
-      const problem = failure
-        ? `Files could not be exchanged with the ${site.name}: ${oneLine(failure.message, 400)}.`
-        : loss
+    takeLoss() {
+      const taken = loss
       loss = undefined
-      if (problem) throw new HarnessError(`${problem} Check your files, then resume the session.`, 'FILES_LOST')
+      return taken
+    },
+    async exchangeFiles() {
+      if (isOver) return void (await exited)
+      await inTurn(exchange).catch(async ({ message }: Error) => {
+        // Copies that may differ must not be worked on.
+        await kill()
+        throw new Error(`Files could not be exchanged with the ${site.name}: ${oneLine(message, 400)}.`)
+      })
     },
   }
 }
