@@ -87,7 +87,11 @@ export class Harness {
     ctx.plugin(Llm, { redactor, requestsFile: join(home, 'requests.jsonl') })
     ctx.plugin(CredentialsService, { core })
     ctx.plugin(Approval, { core, runners })
-    ctx.plugin(Tools, { core, takeDenials: (session) => runners.takeDenials(rootOf(session)) })
+    ctx.plugin(Tools, {
+      core,
+      takeDenials: (session) => runners.takeDenials(rootOf(session)),
+      takeLoss: (session) => runners.takeLoss(rootOf(session)),
+    })
     ctx.plugin(SystemPrompt)
     ctx.plugin(promptVariables, { core })
     ctx.plugin(Programs, { core, runners })

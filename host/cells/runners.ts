@@ -2,6 +2,7 @@
 // code, and only plugins with default grants share with strangers.
 import { join } from 'node:path'
 import { aCommand, limitsFor, needsRestart, type Policy, type Principal } from '../../policies/index.ts'
+import { HarnessError } from '../../sdk/errors.ts'
 import { Authority } from '../authority.ts'
 import type { Core } from '../core.ts'
 import { pluginHome } from '../plugins/data.ts'
@@ -47,6 +48,7 @@ export class Runners {
   readonly #all = new Set<Runner>()
   readonly #shared = new Map<string | Scope, Runner>()
   readonly #denials = new WeakMap<Scope, Set<string>>()
+  readonly #losses = new WeakMap<Scope, string>()
   /** What each session's sandbox was started with. */
   readonly #shown = new WeakMap<Runner, PathGrant[]>()
   readonly #commands: Authority
@@ -143,6 +145,10 @@ export class Runners {
       const previous = this.#shared.get(session)
       const runner = this.#confine(spec, { name: `session ${session.id}`, limits, tunnel, explainExit }, previous?.gone)
       this.#shown.set(runner, [own, ...paths])
+      void runner.gone.then(() => {
+        const loss = runner.process?.takeLoss?.()
+        if (loss) this.#losses.set(session, loss)
+      })
       return runner
     })
   }
@@ -182,8 +188,18 @@ export class Runners {
     const ofPlugins = [...this.#all].filter(({ options }) => options.isPrivate)
     // The session's goes first and last, so that it and the plugins each get the other's changes.
     const own = this.#shared.get(session)
+    let problem: string | undefined
     for (const runner of ofPlugins.length > 0 ? [own, ...ofPlugins, own] : [own])
-      await runner?.process?.exchangeFiles?.()
+      await runner?.process?.exchangeFiles?.().catch((error: Error) => (problem ??= error.message))
+    problem = this.takeLoss(session) ?? problem
+    if (problem) throw new HarnessError(`${problem} Check your files, then resume the session.`, 'FILES_LOST')
+  }
+
+  /** If a session's sandbox has ended with changes that could not come back, says so, once. */
+  takeLoss(session: Scope): string | undefined {
+    const loss = this.#shared.get(session)?.process?.takeLoss?.() ?? this.#losses.get(session)
+    this.#losses.delete(session)
+    return loss
   }
 
   hasSession(session: Scope): boolean {

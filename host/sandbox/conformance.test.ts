@@ -162,13 +162,14 @@ function conformance(backend: { name: string; env: Record<string, string>; image
     })
 
     test("makes files that belong to the user and follow the user's umask", async ({ skip }) => {
-      const { supervisor, onHost, root, workspace, env } = scene(backend)
+      const { supervisor, onHost, write, root, workspace, env } = scene(backend)
       let user = { uid: process.getuid!(), gid: process.getgid!() }
       if (user.uid === 0) {
         const socket = entryAt(env.DOCKER_HOST!.replace('unix://', ''))
         user = { uid: 4321, gid: socket?.gid || 4321 }
         const reads = spawnSync(process.execPath, ['-e', 'fs.statSync(process.argv[1])', import.meta.filename], user)
         skip(reads.status !== 0, 'another user cannot read this checkout')
+        env.KUBECONFIG &&= write('user/kubeconfig', readFileSync(env.KUBECONFIG, 'utf8'))
         onHost(`chown -R ${user.uid}:${user.gid} ${root}`)
       }
       chmodSync(workspace, 0o700)

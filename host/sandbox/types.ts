@@ -53,6 +53,8 @@ export interface Confined {
   memoryBytes(): Promise<number | undefined>
   /** Where it works on copies: brings its changes back, then sends it those made here. Its end does the first too. */
   exchangeFiles?(): Promise<void>
+  /** If it has ended with changes that could not come back, says so, once. */
+  takeLoss?(): string | undefined
 }
 
 export interface SandboxBackend {

@@ -11,7 +11,7 @@ import { sessionState } from '../../sandbox/specs.ts'
 import { about, callerOf, origins, scopeOf, withScope, type Caller, type Scope } from '../caller.ts'
 import { rootOf } from '../lineage.ts'
 import { asLive, type LiveSession } from '../sessions/index.ts'
-import { Pipeline } from './pipeline.ts'
+import { Pipeline, type TakeLoss } from './pipeline.ts'
 import { ToolRegistry, type ExpectedGuard, type ToolGuard } from './registry.ts'
 import { redactSaved, withinLimit } from './spill.ts'
 import { runStep } from './step.ts'
@@ -20,6 +20,7 @@ export interface ToolsConfig {
   core: Core
   /** What the sandbox refused a session's commands since this was last asked. */
   takeDenials(session: Scope): string[]
+  takeLoss?: TakeLoss
 }
 
 export class Tools extends Service {
@@ -32,7 +33,7 @@ export class Tools extends Service {
     super(ctx, 'tools')
     this.config = config
     this.ownContext = { ctx }
-    this.pipeline = new Pipeline(ctx, config.core, this.registry)
+    this.pipeline = new Pipeline(ctx, config.core, this.registry, config.takeLoss)
   }
 
   register(tool: Contract.HostedTool): Off {

@@ -25,13 +25,18 @@ export function failure(error: unknown): ToolResult {
 
 const denied = (reason: string): HarnessError => new HarnessError(reason, 'TOOL_DENIED')
 
+/** Says once that a session's sandbox was lost, with changes that had not come back. */
+export type TakeLoss = (session: Scope) => string | undefined
+
 export class Pipeline {
   readonly model: Authority
   readonly #ctx: Context
   readonly #core: Core
   readonly #registry: ToolRegistry
+  readonly #takeLoss: TakeLoss | undefined
 
-  constructor(ctx: Context, core: Core, registry: ToolRegistry) {
+  constructor(ctx: Context, core: Core, registry: ToolRegistry, takeLoss?: TakeLoss) {
+    this.#takeLoss = takeLoss
     this.#ctx = ctx
     this.#core = core
     this.#registry = registry
@@ -173,6 +178,10 @@ export class Pipeline {
   ): Promise<ToolResult> {
     const { signal } = exec
     if (signal.aborted) return failure(new HarnessError('The call was cancelled before it ran.', 'ABORTED'))
+    // The model chose this call believing that its earlier changes were there.
+    const loss = exec.agent && this.#takeLoss?.(exec.agent.session)
+    if (loss)
+      return failure(new HarnessError(`${loss} This call did not run; the next gets a new sandbox.`, 'FILES_LOST'))
     const owner = callerOf(ctx)
     const timeoutMs = Math.min(tool.timeoutMs ?? Infinity, this.model.limits.longCallDeadlineMs)
     const late = (): void =>
