@@ -211,7 +211,10 @@ test("a model's, a tool's, a file's and a plugin's text stays text, and a panel 
   await page.getByLabel('Message').fill('/odd')
   await page.getByRole('option', { name: /odd/ }).waitFor()
   await isInert(markup)
-  expect(await conversation(page).getByRole('link').allInnerTexts()).toEqual(['[image: x]', 'good'])
+  expect(await conversation(page).locator('.markdown').last().getByRole('link').allInnerTexts()).toEqual([
+    '[image: x]',
+    'good',
+  ])
   await expect(page.evaluate(`document.body.innerHTML = '<b>'`), 'the policy backs this up').rejects.toThrow(
     'TrustedHTML',
   )

@@ -20,10 +20,13 @@ test('a newcomer picks a folder, sees the demo with no key, and connects a model
   await shows(page, 'contains your home folder')
 
   await button(page, 'Try the demo, with no key').click()
-  await shows(page, /plugin "snoop[^"]*" asks to connect to 127.0.0.1/)
-  await button(page, 'Deny').click()
+  for (const asks of ['asks to read', 'asks to connect to 127.0.0.1']) {
+    await page.getByLabel('Approval').filter({ hasText: asks }).getByRole('button', { name: 'Deny' }).click()
+  }
   await turns(page, 1)
-  expect(await conversation(page).innerText()).toMatch(/FAIL[^]*let i = 0[^]*PASS[^]*ENOENT[^]*I fixed that/)
+  expect(await conversation(page).innerText()).toMatch(/FAIL[^]*let i = 0[^]*PASS[^]*I fixed that/)
+
+  expect(await card(page, 'snoop').getByLabel('Failed').count()).toBe(2)
 
   await link(page, 'New session').click()
   await button(page, 'Choose a workspace').click()

@@ -69,24 +69,24 @@ export class Conversation {
     throw new UserError('The plugin has taken this panel away.')
   }
 
+  touch(): this {
+    this.#usedAt = performance.now()
+    return this
+  }
+
   /** The session does not count as idle until the returned function is called. */
   hold(): () => void {
     this.#holds++
     return () => {
       this.#holds--
-      this.#usedAt = performance.now()
+      this.touch()
     }
   }
 
   async send(message: Message, steer: boolean): Promise<void> {
     const text = textOf(message.content)
-    const release = this.hold()
-    try {
-      const commands = this.harness.ctx.get('commands')!
-      if (text.startsWith('/') && (await commands.run(this.agent.handle, text, this.#work.signal))) return
-    } finally {
-      release()
-    }
+    const commands = this.harness.ctx.get('commands')!
+    if (text.startsWith('/') && (await commands.run(this.agent.handle, text, this.#work.signal))) return
     if (this.#queue.length >= maxQueued) throw new UserError(`${maxQueued} messages are waiting. Remove some first.`)
     this.#deliver(message, steer)
   }
@@ -113,7 +113,7 @@ export class Conversation {
 
   /** After a stop or a failure the queue waits for the user. */
   noteIdle(): void {
-    this.#usedAt = performance.now()
+    this.touch()
     for (const item of this.#queue) item.steer = false
     const ending = this.agent.session.last('turn/end')?.data as { reason?: { kind: string } } | undefined
     const next = !this.#isStopped && ending?.reason?.kind === 'completed' && this.#queue.shift()

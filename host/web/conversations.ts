@@ -64,7 +64,7 @@ export class Conversations {
 
   open(prefix: string): Promise<Conversation> {
     return this.#inLine(prefix, async (id) => {
-      if (this.#open.has(id)) return this.#open.get(id)!
+      if (this.#open.has(id)) return this.#open.get(id)!.touch()
       const { cwd, delegationDepth } = readHeader(this.#places.home, id)
       if (delegationDepth) throw new UserError("A subagent's session can only be read. Write to its parent.")
       const { policy, model } = this.#library.choices(id)

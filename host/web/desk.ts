@@ -102,11 +102,16 @@ export class Desk {
       async send({ session, content, steer }) {
         const conversation = await conversations.open(session)
         const { agent, harness } = conversation
-        if (agent.session.lastTurn === 0 && !library.choices(agent.id).title) {
-          const title = oneLine(harness.core.credentials.redactor.text(textOf(content)), maxTitleLength)
-          if (!title.startsWith('/')) await conversations.choose(agent.id, { title })
+        const release = conversation.hold()
+        try {
+          if (agent.session.lastTurn === 0 && !library.choices(agent.id).title) {
+            const title = oneLine(harness.core.credentials.redactor.text(textOf(content)), maxTitleLength)
+            if (!title.startsWith('/')) await conversations.choose(agent.id, { title })
+          }
+          await conversation.send(createUserMessage({ content, source: { kind: 'user' } }), steer)
+        } finally {
+          release()
         }
-        await conversation.send(createUserMessage({ content, source: { kind: 'user' } }), steer)
       },
       unqueue: async ({ session, id, steer }) => conversations.find(session)?.unqueue(id, steer),
       stop: async ({ session }) => conversations.find(session)?.stop(),
