@@ -1,6 +1,5 @@
 // The `cordon` command. It loads only the command that was asked for.
 import { enableCompileCache } from 'node:module'
-import { join } from 'node:path'
 import { exitCodes, UserError } from '../errors.ts'
 import { compileCache, packageVersion } from '../paths.ts'
 import { oneLine } from '../terminal-text.ts'
