@@ -1,6 +1,6 @@
 // Sessions as they are stored, open or not. Filters and searches are made of these two calls in the caller's own cell.
 import { Type, type Static } from '@sinclair/typebox'
-import { Count, method, Name, type Api } from './define.ts'
+import { method, Name, type Api } from './define.ts'
 import { SessionEvent, SessionHeader } from './sessions.ts'
 
 export const SessionRecord = Type.Object({ header: SessionHeader, live: Type.Boolean(), persisted: Type.Boolean() })
