@@ -60,6 +60,7 @@ test('a version that fails leaves the old one running', async () => {
   project.policy({ rules: [{ for: 'generated', limits: { cellBusyMs: 500 } }] })
   const broken = [
     ['\nthrow new Error("at the top")', /at the top.*line 2/],
+    ['return { apply() { console.log("clue"); throw new Error("no") } }', /no \(line 1\)\nIt had logged:\nclue/],
     ['return 7', /must return a plugin/],
     [toolPlugin('version', 'return 2').replace(/\} \}$/, '; throw new Error("late") } }'), /late \(line 5\)/],
     [toolPlugin('bash', 'return 2'), /name of the built-in tool bash/],

@@ -94,6 +94,33 @@ test("errors name the model's own lines, and keep what was logged", async () => 
   expect(results[9]).toBe('1')
 })
 
+test('work that a program did not await is reported, and a failure loses no instructions', async () => {
+  const project = new Project({ 'AGENTS.md': 'Be brief.', 'sub/AGENTS.md': 'Use tabs here.', 'sub/a.txt': 'text' })
+  const nothing = `export const inject = ['tools']
+    export const apply = (ctx) => void ctx.tools.register({
+      name: 'nothing', description: '', parameters: {}, execute: () => null,
+      output: { schema: {}, render: () => [{ type: 'text', text: 'Not found.' }] },
+    })`
+  const { results, model } = await project.calls(
+    [
+      program('async function main() { throw new Error("lost") }\nmain()'),
+      program('Promise.reject(new Error("aside")); await tools.glob({ pattern: "*" }); return 2'),
+      program('for (const command of ["sleep 600", "touch b"]) tools.bash({ command }); return "done"'),
+      program('return [await tools.nothing()]'),
+      program('await tools.read({ file_path: "sub/a.txt" }); throw new Error("after")'),
+    ],
+    { args: [...code, ...project.plugin('nothing', nothing)] },
+  )
+  expect(results).toEqual([
+    'A rejection was not handled: Error: lost',
+    'A rejection was not handled: Error: aside\n2',
+    expect.stringMatching(/^\[The program ended before 2 of its calls did \(bash\).*\]\ndone$/),
+    '[null]',
+    'Error: after (line 1)',
+  ])
+  expect(model.requests.map(({ raw }) => raw.split('Use tabs here.').length - 1)).toEqual([0, 0, 0, 0, 0, 1])
+})
+
 test('safe calls overlap, and any other runs alone', async () => {
   const project = new Project()
   const meet = 'tools.meet({ count: 2 })'

@@ -24,6 +24,12 @@ export const withinSession: readonly Permission[] = [
   'agents:drive',
 ]
 
+/** This rule is in no policy file, and no rule there outweighs it. */
+export const sessionBound = {
+  source: 'generated code holds at most what its session does',
+  remedy: 'have the user install it with "cordon plugin add" and grant it there',
+}
+
 const allPermissions = Object.keys(permissions) as Permission[]
 
 export const isPermission = (name: string): name is Permission => Object.hasOwn(permissions, name)
@@ -75,8 +81,7 @@ function bounded(policy: Policy, approved: Permission[]): Policy {
     inTheSandbox.includes(permission) && decide(policy, theModel, { kind: 'permission', permission }).effect !== 'allow'
   const rules: Rule[] = [
     {
-      source: 'generated code holds at most what its session does',
-      remedy: 'have the user install it with "cordon plugin add" and grant it there',
+      ...sessionBound,
       deny: { permissions: allPermissions.filter((each) => !isObtainable(each) || sessionLacks(each)) },
     },
     { source: 'your approval', approved: true, allow: { permissions: approved } },

@@ -79,11 +79,16 @@ export class Laboratory {
     return this.#changes.run(async () => {
       const definition = this.definitionOf(pluginId, packageId)
       const old = this.#loaded.get(pluginId)
+      const logs = new Logs(this.#config.core.credentials.redactor)
       try {
-        await this.#start(definition, old, signal)
+        await this.#start(definition, old, logs, signal)
       } catch (cause) {
         const { message, code = 'PLUGIN_FAILED' } = errorData(cause)
-        const failure = `${pluginId}/${definition.packageId} did not start: ${message}`
+        const logged = logs.lines.filter((line) => line !== message)
+        const failure = [
+          `${pluginId}/${definition.packageId} did not start: ${message}`,
+          ...(logged.length > 0 ? ['It had logged:', ...logged] : []),
+        ].join('\n')
         this.#lastFailure.set(pluginId, failure)
         const isBack = old?.fiber?.state === FiberState.ACTIVE
         throw new HarnessError(isBack ? `${failure}\n${old.definition.packageId} is still running.` : failure, code)
@@ -119,9 +124,8 @@ export class Laboratory {
     await Promise.all([...this.#loaded.keys()].map((pluginId) => this.#unload(pluginId)))
   }
 
-  async #start(definition: Definition, old: Loaded | undefined, signal: AbortSignal): Promise<void> {
+  async #start(definition: Definition, old: Loaded | undefined, logs: Logs, signal: AbortSignal): Promise<void> {
     if (!old && this.#loaded.size >= maxRunning) throw new Error(`${maxRunning} plugins are running. Stop one first.`)
-    const logs = new Logs(this.#config.core.credentials.redactor)
     const keeper = await this.#keeperFor(definition, logs, signal)
     const release = (): void => keeper.release()
     signal.addEventListener('abort', release)

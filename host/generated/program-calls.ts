@@ -38,6 +38,8 @@ export class ProgramCalls {
   readonly #running = new Set<Promise<unknown>>()
   /** Resolves when the next call in line may be considered. */
   #line: Promise<unknown> = Promise.resolve()
+  /** The tool of each call that has no outcome yet, by the call's id. */
+  readonly #unfinished = new Map<string, string>()
   #count = 0
   #contextCharacters = 0
 
@@ -51,6 +53,10 @@ export class ProgramCalls {
     return this.#count
   }
 
+  get isTheModels(): boolean {
+    return this.#originator.principal.kind === 'model'
+  }
+
   get isWaiting(): boolean {
     return this.#running.size > 0
   }
@@ -59,11 +65,14 @@ export class ProgramCalls {
   call(name: string, args: unknown): Promise<unknown> {
     const callId = `${this.#program.callId.slice(0, 180)}:code:${++this.#count}`
     const outcome = Promise.withResolvers<unknown>()
+    this.#unfinished.set(callId, name)
     const start = async (): Promise<void> => {
       const isSafe = await this.#setting.tools.mayOverlap(name, args, this.#program.agent.session)
       while (this.#running.size >= (isSafe ? maxParallel : 1)) await Promise.race(this.#running)
       const running: Promise<unknown> = this.#run(callId, name, args)
-        .then(outcome.resolve, outcome.reject)
+        .finally(() => this.#unfinished.delete(callId))
+        // Its cancellation would come back as a rejection that the program did not handle.
+        .then(outcome.resolve, (error) => this.#over.signal.aborted || outcome.reject(error))
         .then(() => this.#running.delete(running))
       this.#running.add(running)
       if (!isSafe) await running
@@ -72,11 +81,13 @@ export class ProgramCalls {
     return outcome.promise
   }
 
-  /** Cancels what is left, and resolves when it has stopped. */
-  async end(): Promise<void> {
+  /** Cancels what is left. Resolves when it has stopped, with the tool of each call that this cut short. */
+  async end(): Promise<string[]> {
+    const cancelled = [...this.#unfinished.values()]
     this.#over.abort(new HarnessError('The program ended before this call did.', 'ABORTED'))
     await this.#line
     await Promise.all(this.#running)
+    return cancelled
   }
 
   async #run(callId: string, name: string, args: unknown): Promise<unknown> {
@@ -93,7 +104,7 @@ export class ProgramCalls {
     const result = await tools.runNested(exec, this.#originator, programTool).finally(takeBack)
     this.#keep(name, result)
     const { redactor } = core.credentials
-    if (!result.isError) return redactor.value(result.value ?? textOf(result.content))
+    if (!result.isError) return redactor.value(result.value === undefined ? textOf(result.content) : result.value)
     const message = redactor.text(textOf(result.content)).replace(/^Error: /, '')
     throw new HarnessError(message, result.error?.info?.code ?? 'TOOL_FAILED')
   }

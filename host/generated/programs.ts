@@ -92,12 +92,19 @@ export class Programs extends Service {
       const { name, message } = errorData(error)
       ending = { error: bounded(cell.death || name === 'Error' ? message : `${name}: ${message}`, redactor) }
     }
+    const stopping = calls.end()
+    if (ending.result === undefined && ending.error === undefined) await hearRejections(cell)
     clearInterval(timer)
     signal.removeEventListener('abort', cancel)
     cell.kill('its work is done')
-    await calls.end()
+    const cancelled = await stopping
     signal.throwIfAborted()
-    return { ...ending, logs: logs.lines, contexts: calls.contexts, concludesTurn: calls.concludesTurn }
+    const lines = cancelled.length === 0 ? logs.lines : [...logs.lines, redactor.text(cancellationNote(cancelled))]
+    const { contexts, concludesTurn } = calls
+    if (ending.error === undefined) return { ...ending, logs: lines, contexts, concludesTurn }
+    // A failed call carries no messages, and some of these, such as a folder's instructions, are given only once.
+    if (calls.isTheModels) contexts.forEach((message) => agent.inject(message))
+    return { ...ending, logs: lines, contexts: [], concludesTurn }
   }
 
   /** It is written again only when the tools have changed. */
@@ -129,6 +136,22 @@ export class Programs extends Service {
     this.spares.set(session, cell)
     return cell
   }
+}
+
+/**
+ * A program that ends in `main()` has returned before the failure of `main` is reported. The first answer shows that
+ * the runner has that report, and the second that the cell has logged it.
+ */
+async function hearRejections({ control }: Cell): Promise<void> {
+  await control
+    .ping('')
+    .then(control.ping)
+    .catch(() => {})
+}
+
+function cancellationNote(tools: string[]): string {
+  const names = [...new Set(tools)].slice(0, 10).map((name) => name.slice(0, 64))
+  return `[The program ended before ${tools.length} of its calls did (${names.join(', ')}). Such calls are cancelled, and may or may not have had their effect. Await every call.]`
 }
 
 /** The time that a program waits for a tool, or for the approval of one, counts towards neither limit. */
