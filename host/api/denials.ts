@@ -2,6 +2,7 @@
 import { decide, describeDenial, type Capability } from '../../policies/index.ts'
 import { refusedDecision } from '../approvals/index.ts'
 import type { AuditEntry } from '../audit/log.ts'
+import { sessionBound } from '../generated/grants.ts'
 import type { Harness } from '../harness.ts'
 import { rootOf } from '../services/lineage.ts'
 import type { Denial } from './summary.ts'
@@ -34,7 +35,10 @@ export class Denials {
     const { kind, name } = principal
     const key = JSON.stringify([rootId, kind, name, capability])
     if (this.#kept.has(key)) return
-    const decision = decide(core.policy, principal, capability)
+    const decision =
+      rule === sessionBound.source
+        ? ({ effect: 'deny', rule: sessionBound.source, remedy: sessionBound.remedy } as const)
+        : decide(core.policy, principal, capability)
     const refused = isUnapproved ? refusedDecision(decision, outcome) : { ...decision, rule: String(rule) }
     const denial = { principal: { kind, name }, capability, message: describeDenial(principal, capability, refused) }
     this.#kept.set(key, { rootId, denial: core.credentials.redactor.value(denial) })
