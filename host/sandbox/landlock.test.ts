@@ -23,7 +23,7 @@ describe.runIf(process.env.CORDON_TEST_LANDLOCK)('landlock', () => {
     const confined = await shell()
     for (const command of [
       `node -e "net.connect('${path}').resume()"`,
-      `node -e "dgram.createSocket('udp4').bind(0, '127.0.0.1', process.exit)"`,
+      `node -e "dgram.createSocket('udp4').on('listening', process.exit).bind(0, '127.0.0.1')"`,
       `prlimit --pid ${process.pid} --core`,
     ]) {
       await unconfined.run(command)
