@@ -136,7 +136,7 @@ function conformance(backend: { name: string; env: Record<string, string>; image
       write('project/file', 'text')
       const { run, attempt } = await shell({ readOnly: true })
       expect(await run(`cp file ${tmp}/copy && cat ${tmp}/copy`)).toBe('text')
-      expect((await attempt('touch file')).err).toContain(unwritable)
+      expect((await attempt('echo more >> file')).err).toContain(unwritable)
     })
 
     test('has Node, npm, ripgrep, Git and isolated-vm', async () => {
@@ -155,7 +155,7 @@ function conformance(backend: { name: string; env: Record<string, string>; image
       const { run, attempt } = shellIn(await start(pluginSpec(plugin)))
       await run(`cp ${code} ${tmp}/copy && cp ${tmp}/copy $DSH_HOME/copy`)
       expect(readFileSync(join(pluginHome, 'copy'), 'utf8')).toBe('code')
-      expect((await attempt(`touch ${code}`)).err).toContain(unwritable)
+      expect((await attempt(`echo more >> ${code}`)).err).toContain(unwritable)
       expect((await attempt(`cat ${project}`)).ok).toBe(false)
       const granted = shellIn(await start(pluginSpec({ ...plugin, workspace: { path: workspace, write: false } })))
       expect(await granted.run('cat file')).toBe('work')
