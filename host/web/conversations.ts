@@ -1,10 +1,13 @@
 // The sessions that are open in the web app. A stored one opens when it is spoken to. One that is left alone gives
 // back its sandbox, and later closes.
+import type { CreateAgent } from '../../sdk/contracts/agents.ts'
 import type { Message } from '../../sdk/contracts/messages.ts'
 import type { SessionSummary } from '../../sdk/contracts/web-app-views.ts'
 import type { Place } from '../../sdk/contracts/web-app.ts'
+import { Serial } from '../../sdk/serial.ts'
 import { UserError } from '../errors.ts'
 import type { Harness } from '../harness.ts'
+import type { LiveAgent } from '../services/live-agent.ts'
 import { forkSession } from '../services/sessions/fork.ts'
 import { removeSession } from '../services/sessions/remove.ts'
 import { readHeader, resolveId } from '../services/sessions/store.ts'
@@ -23,6 +26,7 @@ export class Conversations {
   readonly #open = new Map<string, Conversation>()
   /** The end of each session's line of openings and closings. */
   readonly #lines = new Map<string, Promise<unknown>>()
+  readonly #starts = new WeakMap<Harness, Serial>()
 
   constructor(places: Places, library: Library, changes: Changes) {
     this.#places = places
@@ -55,7 +59,7 @@ export class Conversations {
 
   async create({ preset, model, ...place }: Place & { preset: string; model?: string }): Promise<Conversation> {
     const harness = await this.#places.open(place)
-    const agent = await harness.agents.create({ preset, model })
+    const agent = await this.#start(harness, { preset, model })
     const conversation = new Conversation(harness, agent, this.#changes)
     this.#open.set(agent.id, conversation)
     await this.choose(agent.id, { policy: place.policy, model: conversation.summary.model })
@@ -69,7 +73,7 @@ export class Conversations {
       if (delegationDepth) throw new UserError("A subagent's session can only be read. Write to its parent.")
       const { policy, model } = this.#library.choices(id)
       const harness = await this.#places.open({ workspace: cwd, policy })
-      const conversation = new Conversation(harness, await harness.agents.create({ resume: id, model }), this.#changes)
+      const conversation = new Conversation(harness, await this.#start(harness, { resume: id, model }), this.#changes)
       this.#open.set(id, conversation)
       this.#changes.announce()
       return conversation
@@ -124,6 +128,12 @@ export class Conversations {
       if (isAbandoned()) await this.#inLine(id, async () => void (isAbandoned() && (await agent.dispose())))
     }
     await this.#places.closeUnused(closeFactor * idleMs)
+  }
+
+  /** One at a time: sessions share the built-ins' cells, and a crowd would spend its load deadlines waiting there. */
+  #start(harness: Harness, request: CreateAgent): Promise<LiveAgent> {
+    if (!this.#starts.has(harness)) this.#starts.set(harness, new Serial())
+    return this.#starts.get(harness)!.run(() => harness.agents.create(request))
   }
 
   #relist(): void {
