@@ -104,7 +104,8 @@ test('changed content is not run until it is accepted, and an update shows what 
   await plugin(project, 'add')
   expect((await run()).results).toEqual(['second'])
 
-  const impostor = writePackage(project, 'impostor', { 'index.js': 'export function apply() {}' }, { name: 'lazy' })
+  const files = { 'index.js': 'export function apply() {}', 'cordis.patch.yml': '- insert: [{ id: lazy, name: lazy }]' }
+  const impostor = writePackage(project, 'impostor', files, { name: 'lazy' })
   expect((await plugin(project, 'add', '-y', impostor)).stderr).toContain('is already installed from')
   await plugin(project, 'remove', 'lazy', '--purge')
   expect([storeOf(project), existsSync(join(project.home, 'plugin-homes', 'lazy'))]).toEqual([[], false])
