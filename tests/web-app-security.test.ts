@@ -68,6 +68,8 @@ test("every route and socket, a plugin's included, needs the token and a right H
   const script = /\/assets\/[^"]+\.js/.exec(first.body)![0]
   expect(first.headers['content-security-policy']).toMatch(/default-src 'none'; script-src 'self';/)
   expect(cookie).not.toContain(token)
+  expect((await ask(server, '/', { cookie })).status).toBe(200)
+  expect((await ask(server, '/?token=stale', { cookie })).status).toBe(401)
 
   const rebound = { host: `rebound.test:${port}`, origin: `http://rebound.test:${port}` }
   for (const [path, extra, granted] of [

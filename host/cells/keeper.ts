@@ -38,7 +38,9 @@ export class CellKeeper {
 
   /** Whether a plugin whose cell died like this as it was loading deserves another try. */
   mayBeInnocent(death: Death): boolean {
-    return Boolean(death.hadNeighbours || death.isPlanned) && !death.cause && !this.quarantine
+    // A built-in's one cell serves every session, and one late mounting must not cost the others their tools.
+    const isShared = this.owner.authority.principal.kind === 'builtin' && !this.owner.session
+    return Boolean(death.hadNeighbours || death.isPlanned || isShared) && !death.cause && !this.quarantine
   }
 
   release(): void {

@@ -61,7 +61,12 @@ export class Approval extends Service {
     const { principal } = callerOf(this.ctx)
     const toolCall = { callId, name, argumentsHash: hash('sha256', principal.name + reason), byGuard: true }
     const asker = principal.kind === 'builtin' ? theModel : principal
-    return this.ask(asker, { ...request, reason: `(asked by ${principal.name}) ${reason}` }, toolCall, true)
+    return this.ask(
+      asker,
+      { ...request, reason: `(asked by ${principal.name}) ${reason}` },
+      toolCall,
+      asker === theModel,
+    )
   }
 
   /** For the supervisor only. Throws unless this very call is approved. */

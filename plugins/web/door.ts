@@ -37,7 +37,9 @@ export class Door {
     if (!isOwnOrigin || !(site === 'none' || site === 'same-origin' || opensApp)) {
       return { status: 403, message: 'Cordon does not answer requests from other sites.' }
     }
-    if (this.hasToken(request) || (wanted === 'page' && this.#hasCookie(request))) return undefined
+    // The page would store a stale token from its URL in place of the good one.
+    const offersToken = pathOf(request) === '/' && new URLSearchParams(request.url!.slice(1)).has('token')
+    if (this.hasToken(request) || (wanted === 'page' && !offersToken && this.#hasCookie(request))) return undefined
     return { status: 401, message: 'Open the URL that "cordon web" printed. Its token lets you in.' }
   }
 

@@ -60,3 +60,24 @@ test("a run whose built-ins' process dies in a call says so, and its session goe
   const { stdout, results } = await project.run([{ text: 'ok' }], { args: ['--continue'] })
   expect([stdout, results.length]).toEqual(['ok\n', 1])
 })
+
+test("a session keeps a tool whose shared cell dies while the session's preset is loading", async () => {
+  const project = new Project()
+  await project.model([])
+  const patches = [project.write('../quiet.yml', JSON.stringify([{ id: 'headless', disabled: true }]))]
+  const { workspace, env } = project
+  const harness = await Harness.open({ workspace, env, profile: 'headless', patches, notify() {} })
+  onTestFinished(() => harness.close())
+  await harness.start()
+  let kills = 0
+  harness.ctx.on('tools/change', () => {
+    const loading = [...harness.ctx.registry.values()].find(({ name }) => name === 'tool-bash')
+    const mount = [...(loading?.fibers ?? [])].filter(({ inertia }) => inertia).map(mountOf)[0]
+    if (mount && kills++ === 0) queueMicrotask(() => mount.cell.kill('the test says so'))
+  })
+  const agent = await harness.agents.create({})
+  expect(kills).toBeGreaterThan(0)
+  expect(harness.ctx.tools.schemas(agent.handle).map(({ name }) => name)).toEqual(
+    expect.arrayContaining(['bash', 'job_kill']),
+  )
+})

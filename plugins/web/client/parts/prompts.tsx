@@ -47,8 +47,8 @@ function Approval(prompt: ApprovalPrompt & { id: string }): VNode {
   const answer = (choice: Choice): void => run(() => call('answer', { id, choice }))
   useLayoutEffect(() => {
     function onKey({ key, target, repeat, ctrlKey, metaKey, altKey }: KeyboardEvent): void {
-      if (repeat || ctrlKey || metaKey || altKey || (target as Element).closest('input, textarea, select, dialog'))
-        return
+      // Anywhere else, the first letter of something meant for the agent could grant access for good.
+      if (repeat || ctrlKey || metaKey || altKey || !(target as Element).closest('.prompt')) return
       const choice = prompt.choices.find((each) => choices[each].key === key)
       if (choice && isArmed) answer(choice)
     }
