@@ -104,7 +104,8 @@ function conclude({ cordon, request, output }: Run, summary: TaskSummary): numbe
   if (exitCode !== exitCodes.usage && !isThrowaway) cordon.notify(`Audit log head: ${auditHead}`)
   // By id: --continue would take another session if a second run has written since.
   const resume = ` Go on with: cordon run --resume ${sessionId.slice(0, 8)} "continue"`
-  if (message) cordon.notify(`cordon: ${message}${result === 'failed' || isThrowaway ? '' : resume}`)
+  const isWorthResuming = !isThrowaway && (result !== 'failed' || summary.usage.outputTokens > 0)
+  if (message) cordon.notify(`cordon: ${isWorthResuming ? message.replace(/\.?$/, `.${resume}`) : message}`)
   return exitCode
 }
 

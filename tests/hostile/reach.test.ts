@@ -127,7 +127,7 @@ test("a plugin with no grants cannot forge the model's to-do list", async () => 
     { args },
   )
   expect(stderr).not.toContain('canary-line')
-  expect(results).toEqual([containing('a namespace of its own'), 'note/own'])
+  expect(results).toEqual(['plugin/todo/write', 'note/own'])
 })
 
 test("a cloned repository's patch and plugin run only when the user names them", async () => {

@@ -56,7 +56,7 @@ test("a run whose built-ins' process dies in a call says so, and its session goe
   const children = readFileSync(`/proc/${child.pid}/task/${child.pid}/children`, 'utf8').trim().split(' ')
   const runner = children.find((pid) => readFileSync(`/proc/${pid}/cmdline`, 'utf8').startsWith(process.execPath))
   process.kill(Number(runner), 'SIGKILL')
-  expect(await outcome).toMatchObject({ code: 1, stderr: expect.stringContaining('cordon run --continue') })
+  expect(await outcome).toMatchObject({ code: 1, stderr: expect.stringContaining('cordon run --resume') })
   const { stdout, results } = await project.run([{ text: 'ok' }], { args: ['--continue'] })
   expect([stdout, results.length]).toEqual(['ok\n', 1])
 })

@@ -44,7 +44,9 @@ export function viewOf(session: LiveSession, caller: Caller, annotated: Map<stri
       session.history.check(replacement)
       session.append('history/replace', replacement, { source })
     },
-    append(type, data = null) {
+    append(given, data = null) {
+      // DSH's own to-do plugin writes this. It is kept, under a name that nothing shows as Cordon's words.
+      const type = given === 'todo/write' && caller.principal.kind !== 'builtin' ? 'plugin/todo/write' : given
       const isBuiltinsOwn = builtinsEvents.includes(type) && caller.principal.kind === 'builtin'
       if (!namespaced.test(type) || (coreNamespace.test(type) && !isBuiltinsOwn)) {
         throw new Error(
