@@ -132,4 +132,12 @@ describeWorkbenches('Git', (workbench) => {
     project.onHost(`mkdir ${other}; echo 'gitdir: ${other}/.git' > .git; cd ${other}; ${repository}`)
     await project.session(async ({ bash }) => expect(await bash(`ls ${other}/.git`)).toContain('No such file'))
   })
+
+  test('an objects link to an unrelated repository gains no mount', async () => {
+    const project = workbench()
+    const other = join(project.root, 'other')
+    project.onHost(`${repository}; mkdir ${other}; (cd ${other}; ${repository})
+      rm -rf .git/objects; ln -s ${other}/.git/objects .git/objects; ls .git/objects/info`)
+    await project.session(async ({ bash }) => expect(await bash('ls .git/objects/info')).toContain('No such file'))
+  })
 })
