@@ -15,8 +15,7 @@ module.exports = {
     layer('kernel-imports-only-itself', '^kernel/', '^kernel/'),
     layer('sdk-imports-only-kernel', '^sdk/', '^(sdk|kernel)/'),
     layer('policies-import-only-sdk-and-kernel', '^policies/', '^(policies|sdk|kernel)/'),
-    // Every limit is named in one file, and a runner enforces some of them.
-    layer('isolates-import-only-sdk-and-kernel', '^isolates/', ['^(isolates|sdk|kernel)/', '^policies/limits\\.ts$']),
+    layer('isolates-import-only-sdk-and-kernel', '^isolates/', ['^(isolates|sdk|kernel)/']),
     layer('host-imports-no-plugin', '^host/', '^(host|isolates|policies|sdk|kernel)/'),
     layer('plugins-import-only-sdk', '^plugins/([^/]+)/', ['^sdk/', '^plugins/($1|shared)/']),
     {

@@ -1,7 +1,7 @@
 import { permissions, type Permission } from '../sdk/contracts/permissions.ts'
 import { decide } from './decide.ts'
 import { canonicalHost, expandHostGroups, hostMatches, parseHostPattern } from './hosts.ts'
-import { defaultLimits, type LimitName, type Limits } from './limits.ts'
+import { defaultLimits, type LimitName, type Limits } from '../sdk/limits.ts'
 import { appliesTo, globMatches, grantingRules, mayGrant, pathsOf, secretsOf } from './match.ts'
 import type { Capability, Policy, Principal } from './types.ts'
 

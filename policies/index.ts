@@ -4,7 +4,7 @@ export { describeCapability, describeDenial, describePrincipal, inlineYaml, rule
 export { grantsOf, limitsFor, maySendSecret, type Grants } from './grants.ts'
 export { grantsGuard, guarding } from './guards.ts'
 export { canonicalHost, expandHostGroups, formatHost, hostGroups, isPort, parseHostPattern } from './hosts.ts'
-export { defaultLimits, type LimitName, type Limits } from './limits.ts'
+export { defaultLimits, type LimitName, type Limits } from '../sdk/limits.ts'
 export { canonical, isThirdParty, pathsOf, secretsOf } from './match.ts'
 export { policySchema } from './schema.ts'
 export * from './types.ts'

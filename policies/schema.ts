@@ -1,5 +1,5 @@
 import { permissions } from '../sdk/contracts/permissions.ts'
-import { defaultLimits } from './limits.ts'
+import { defaultLimits } from '../sdk/limits.ts'
 import { guarantees, principalKinds, shippedPolicies } from './types.ts'
 
 /** The JSON Schema of a policy file. policy.schema.json is its published copy: `cordon policy schema` prints it. */

@@ -1,5 +1,5 @@
 import type { Permission } from '../sdk/contracts/permissions.ts'
-import type { Limits } from './limits.ts'
+import type { Limits } from '../sdk/limits.ts'
 
 export const principalKinds = ['builtin', 'plugin', 'generated', 'mcp', 'command', 'model'] as const
 export type PrincipalKind = (typeof principalKinds)[number]

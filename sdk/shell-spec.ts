@@ -1,6 +1,7 @@
 import type { ShellRequest, ShellSpec } from './contracts/shell.ts'
+import { fixedLimits } from './limits.ts'
 
-export const shellLimits = { defaultTimeoutMs: 120_000, maxTimeoutMs: 600_000, outputBytes: 30_000 }
+export const shellLimits = fixedLimits.shell
 
 /** Fills in a request's defaults. Callers and providers of `shell` share it, so that they agree. */
 export function resolveShellRequest(request: ShellRequest): ShellSpec {

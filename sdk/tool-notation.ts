@@ -1,5 +1,6 @@
 // The short notation for a tool's arguments and output: its types, and its translation to JSON Schema.
 import { HarnessError } from './errors.ts'
+import { fixedLimits } from './limits.ts'
 
 type Json = null | boolean | number | string | Json[] | { [key: string]: Json }
 
@@ -72,7 +73,7 @@ export type InferArgs<Spec> = Flatten<
 
 type Schema = Record<string, unknown>
 
-const maxDepth = 64
+const maxDepth = fixedLimits.toolSchemaDepth
 const annotationKeys = ['description', 'title', 'default', 'examples']
 const scalarChecks: Record<string, (value: unknown) => boolean> = {
   string: (value) => typeof value === 'string',

@@ -1,11 +1,10 @@
 // Instructions, skills and commands are held to the same limits whether they are the user's or the project's.
 import type { UserFile } from './contracts/user-files.ts'
+import { fixedLimits } from './limits.ts'
 
 export const userFileLimits = {
-  bytes: 256 * 1024,
-  tooLarge: 'it is over 256 KiB. Move the details to other files, and name them in it',
-  /** Skills, or commands, in one place. */
-  files: 200,
+  ...fixedLimits.userFiles,
+  tooLarge: `it is over ${fixedLimits.userFiles.bytes / 1024} KiB. Move the details to other files, and name them in it`,
 }
 
 export function decodeUserFile(path: string, bytes: Uint8Array): UserFile {

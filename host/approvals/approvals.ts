@@ -13,7 +13,7 @@ import {
   ruleAllowing,
 } from '../../policies/index.ts'
 import type { Capability, Decision, Policy, Principal } from '../../policies/index.ts'
-import { fixedLimits } from '../../policies/limits.ts'
+import { fixedLimits } from '../../sdk/limits.ts'
 import type { Auditor } from '../audit/index.ts'
 import type { GrantStore, StoredGrant } from '../policy/index.ts'
 import { MergingQueue } from './queue.ts'

@@ -3,7 +3,7 @@ import { catalogue } from '../../isolates/wire/catalogue.ts'
 import type { Peer } from '../../isolates/wire/peer.ts'
 import { own } from '../../isolates/wire/signatures.ts'
 import { Context, type Disposer } from '../../kernel/index.ts'
-import { fixedLimits } from '../../policies/limits.ts'
+import { fixedLimits } from '../../sdk/limits.ts'
 import { scopeOf } from '../services/caller.ts'
 import type { Cell } from './cell.ts'
 

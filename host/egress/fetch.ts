@@ -6,7 +6,7 @@ import { pipeline, Transform, type Duplex, type Readable } from 'node:stream'
 import { connect as tlsConnect } from 'node:tls'
 import { createBrotliDecompress, createUnzip } from 'node:zlib'
 import { canonicalHost, defaultLimits, type Limits } from '../../policies/index.ts'
-import { fixedLimits } from '../../policies/limits.ts'
+import { fixedLimits } from '../../sdk/limits.ts'
 import { EgressFailed } from './errors.ts'
 
 export interface FetchRequest {

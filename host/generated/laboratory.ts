@@ -3,7 +3,7 @@
 import { catalogue } from '../../isolates/wire/catalogue.ts'
 import { errorData } from '../../isolates/wire/errors.ts'
 import { Context, FiberState, type Fiber, type Plugin } from '../../kernel/index.ts'
-import { fixedLimits } from '../../policies/limits.ts'
+import { fixedLimits } from '../../sdk/limits.ts'
 import type { Definition, Draft, Experiment } from '../../sdk/contracts/experiments.ts'
 import { HarnessError } from '../../sdk/errors.ts'
 import { Serial } from '../../sdk/serial.ts'

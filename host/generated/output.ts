@@ -1,5 +1,5 @@
 // What generated code says reaches the model bounded, and without secrets.
-import { fixedLimits } from '../../policies/limits.ts'
+import { fixedLimits } from '../../sdk/limits.ts'
 import type { Redactor } from '../secrets/index.ts'
 
 /** Logs and a result together stay below the size at which a tool's result is cut. */

@@ -1,7 +1,7 @@
 // The tool calls of one program. Each takes the whole pipeline, as if whoever started the program had made it.
 import { randomUUID } from 'node:crypto'
 import { decide, theModel, type Capability, type Policy } from '../../policies/index.ts'
-import { fixedLimits } from '../../policies/limits.ts'
+import { fixedLimits } from '../../sdk/limits.ts'
 import type { Message } from '../../sdk/contracts/messages.ts'
 import type { Program } from '../../sdk/contracts/programs.ts'
 import type { ToolResult } from '../../sdk/contracts/tools.ts'

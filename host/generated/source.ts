@@ -1,4 +1,4 @@
-import { fixedLimits } from '../../policies/limits.ts'
+import { fixedLimits } from '../../sdk/limits.ts'
 import { HarnessError } from '../../sdk/errors.ts'
 import type { Runner } from '../cells/runner.ts'
 

@@ -2,7 +2,7 @@
 // host, of the secrets that it names, and of what its `allow` lists.
 import { resolve } from 'node:path'
 import type { Rule } from '../../policies/index.ts'
-import { fixedLimits } from '../../policies/limits.ts'
+import { fixedLimits } from '../../sdk/limits.ts'
 import { mcpServerName, secretsNamedIn, variableReference, type McpServerConfig } from '../../sdk/mcp.ts'
 import { checkedLayer } from '../policy/policy-file.ts'
 import { suggest } from '../text/nearest.ts'

@@ -1,7 +1,7 @@
 // What a session's sandbox and a plugin's sandbox contain. Both start from nothing.
 import { mkdirSync } from 'node:fs'
 import { join } from 'node:path'
-import { defaultLimits } from '../../policies/limits.ts'
+import { defaultLimits } from '../../sdk/limits.ts'
 import { UserError } from '../errors.ts'
 import { cordonHome } from '../paths.ts'
 import { isWithin, realPath } from './files.ts'

@@ -1,5 +1,5 @@
 import { Service, type Context } from '../../kernel/index.ts'
-import { fixedLimits } from '../../policies/limits.ts'
+import { fixedLimits } from '../../sdk/limits.ts'
 import type { AgentFactory, AgentOptions, CreateAgent } from '../../sdk/contracts/agents.ts'
 import type { Off } from '../../sdk/contracts/define.ts'
 import type { Core } from '../core.ts'

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto'
 import { Service, type Context } from '../../kernel/index.ts'
 import { describePrincipal } from '../../policies/index.ts'
-import { fixedLimits } from '../../policies/limits.ts'
+import { fixedLimits } from '../../sdk/limits.ts'
 import type { Off } from '../../sdk/contracts/define.ts'
 import type { Panel } from '../../sdk/contracts/panels.ts'
 import { oneLine } from '../terminal-text.ts'

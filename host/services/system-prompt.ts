@@ -1,6 +1,6 @@
 import { Service, type Context } from '../../kernel/index.ts'
 import { describePrincipal } from '../../policies/index.ts'
-import { fixedLimits } from '../../policies/limits.ts'
+import { fixedLimits } from '../../sdk/limits.ts'
 import type { Off } from '../../sdk/contracts/define.ts'
 import type { AssembleContext, Assembly, PromptPart, PromptVariable } from '../../sdk/contracts/system-prompt.ts'
 import { about, callerOf, covers, overlaps, scopeOf } from './caller.ts'

@@ -5,13 +5,14 @@ import { Context, Service } from '../../kernel/index.ts'
 import type { Awaitable, Off } from '../../sdk/contracts/define.ts'
 import type * as Contract from '../../sdk/contracts/web.ts'
 import { HarnessError } from '../../sdk/errors.ts'
+import { fixedLimits } from '../../sdk/limits.ts'
 import type { Core } from '../core.ts'
 import type { FetchResponse } from '../egress/fetch.ts'
 import { callerOf, origins, overlaps, scopeOf, type Caller } from './caller.ts'
 import { rootOf } from './lineage.ts'
 import { Registrations } from './registrations.ts'
 
-const maxPageBytes = 2 * 1024 * 1024
+const maxPageBytes = fixedLimits.webPageBytes
 const accept = 'text/markdown, text/html;q=0.9, text/*;q=0.8, */*;q=0.5'
 const textual = /^text\/|[/+](json|xml|yaml|toml|javascript)$/
 

@@ -2,13 +2,9 @@
 // pure, checks its input, does work linear in it, and returns plain values that share no memory with the runner.
 import { createHash, createHmac, randomFillSync, randomUUID } from 'node:crypto'
 import { fileURLToPath, pathToFileURL } from 'node:url'
+import { fixedLimits } from '../../sdk/limits.ts'
 
-export const nativeLimits = {
-  dataLength: 32 * 2 ** 20,
-  urlLength: 2 * 2 ** 20,
-  randomBytes: 65_536,
-  nameLength: 64,
-} as const
+export const nativeLimits = fixedLimits.native
 
 const writableUrlParts = [
   'protocol',

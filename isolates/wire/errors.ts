@@ -1,5 +1,6 @@
 // An error crosses as its name, message and code. Its stack stays behind: it would tell of the other side's files.
 import { HarnessError } from '../../sdk/errors.ts'
+import { fixedLimits } from '../../sdk/limits.ts'
 
 export interface ErrorData {
   name: string
@@ -9,7 +10,7 @@ export interface ErrorData {
   exitCode?: number
 }
 
-const maxMessage = 64 * 1024
+const maxMessage = fixedLimits.errorMessageCharacters
 
 export function errorData(error: unknown): ErrorData {
   const { name, message, code, exitCode } = Object(error)

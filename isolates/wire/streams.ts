@@ -1,15 +1,15 @@
 // A stream crosses in batches. The sender may be a few batches ahead of the reader and no more, so a slow reader holds
 // up the source instead of filling memory.
+import { fixedLimits } from '../../sdk/limits.ts'
 
-export const batchesAhead = 4
-const batchCharacters = 256 * 1024
+export const { batchesAhead, batchCharacters } = fixedLimits.stream
 
 export class StreamSender {
   readonly #send: (items: string) => void
   readonly #defer: (work: () => void) => void
   #items: string[] = []
   #size = 0
-  #credit = batchesAhead
+  #credit: number = batchesAhead
   #stopped = false
   #iterator: AsyncIterator<unknown> | undefined
   #resume: (() => void) | undefined

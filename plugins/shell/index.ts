@@ -1,12 +1,13 @@
 // Bash on top of `subprocess`: commands run wherever that provider runs them.
 import { resolveShellRequest, shellLimits } from '../../sdk/index.ts'
 import type { Context, RunSpec, ShellProvider, ShellSpec } from '../../sdk/index.ts'
+import { fixedLimits } from '../../sdk/limits.ts'
 import { unattended } from '../shared/unattended.ts'
 
 export const name = 'shell'
 export const inject = ['subprocess']
 
-const spill = { maxBytes: 16 * 1024 * 1024 }
+const spill = { maxBytes: fixedLimits.savedOutputBytes }
 
 function toProcess(spec: ShellSpec): Omit<RunSpec, 'timeoutMs'> {
   return {

@@ -2,8 +2,9 @@ import { randomUUID } from 'node:crypto'
 import { closeSync, mkdirSync, openSync, readdirSync, rmSync, writeFileSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
+import { fixedLimits } from '../../sdk/limits.ts'
 
-const maxFileBytes = 16 * 1024 * 1024
+const maxFileBytes = fixedLimits.savedOutputBytes
 const maxFiles = 16
 
 /** A copy of a stream on disk, begun only once the stream is longer than what memory keeps. */

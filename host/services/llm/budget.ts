@@ -1,5 +1,5 @@
 import type { Principal } from '../../../policies/index.ts'
-import { fixedLimits } from '../../../policies/limits.ts'
+import { fixedLimits } from '../../../sdk/limits.ts'
 import { LlmError } from '../../../sdk/errors.ts'
 
 /** What one third party may spend through `llm.stream` in an hour. */

@@ -1,5 +1,5 @@
 // A session as one plugin holds it. The contract's permissions are checked before any of this runs.
-import { fixedLimits } from '../../../policies/limits.ts'
+import { fixedLimits } from '../../../sdk/limits.ts'
 import type { Session } from '../../../sdk/contracts/sessions.ts'
 import { latestContexts } from '../../../sdk/contexts.ts'
 import type { Caller } from '../caller.ts'

@@ -1,7 +1,7 @@
 // What storage and settings share: a place for each plugin, one writer at a time, and news of other writers.
 import { join } from 'node:path'
 import type { Context } from '../../../kernel/index.ts'
-import { fixedLimits } from '../../../policies/limits.ts'
+import { fixedLimits } from '../../../sdk/limits.ts'
 import type { Off } from '../../../sdk/contracts/define.ts'
 import { HarnessError } from '../../../sdk/errors.ts'
 import { Serial } from '../../../sdk/serial.ts'

@@ -1,6 +1,6 @@
 // The JSON backend's format. A file that is not understood is never written over.
 import { setImmediate as nextTurn } from 'node:timers/promises'
-import { fixedLimits } from '../../../policies/limits.ts'
+import { fixedLimits } from '../../../sdk/limits.ts'
 import type { RecordWrite, UnitContent, UnitId } from '../../../sdk/contracts/storage.ts'
 import { HarnessError } from '../../../sdk/errors.ts'
 import { isRecord } from '../../../sdk/json.ts'

@@ -1,7 +1,7 @@
 // Which tools and guards apply to a session.
 import type { Context } from '../../../kernel/index.ts'
 import { describePrincipal, type Principal } from '../../../policies/index.ts'
-import { fixedLimits } from '../../../policies/limits.ts'
+import { fixedLimits } from '../../../sdk/limits.ts'
 import type { Awaitable, Off } from '../../../sdk/contracts/define.ts'
 import type { HostedTool, Restriction, ToolExecution } from '../../../sdk/contracts/tools.ts'
 import { callerOf, covers, overlaps, type Scope } from '../caller.ts'

@@ -1,6 +1,6 @@
 // A result that would crowd the model's window keeps its start and its end. The whole goes to a file in the sandbox.
 import { randomUUID } from 'node:crypto'
-import { fixedLimits } from '../../../policies/limits.ts'
+import { fixedLimits } from '../../../sdk/limits.ts'
 import type { FsProvider } from '../../../sdk/contracts/fs.ts'
 import type { ResultBlock } from '../../../sdk/contracts/messages.ts'
 import { textOf } from '../../../sdk/messages.ts'

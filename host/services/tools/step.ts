@@ -1,6 +1,6 @@
 // The calls of one step. Each is durable before it runs, and gets exactly one result, logged in the model's order.
 import { randomUUID } from 'node:crypto'
-import { fixedLimits } from '../../../policies/limits.ts'
+import { fixedLimits } from '../../../sdk/limits.ts'
 import type { Message, ResultBlock, ToolCallBlock } from '../../../sdk/contracts/messages.ts'
 import type { HostedTool, StepCalls, StepOutcome, ToolResult } from '../../../sdk/contracts/tools.ts'
 import { HarnessError } from '../../../sdk/errors.ts'

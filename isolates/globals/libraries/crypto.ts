@@ -1,8 +1,9 @@
+import { fixedLimits } from '../../../sdk/limits.ts'
 import { native } from '../bridge.ts'
 import { joinBytes, viewOf } from '../bytes.ts'
 import type { ByteSource } from '../bytes.ts'
 
-const randomBytesPerCall = 65_536
+const randomBytesPerCall = fixedLimits.native.randomBytes
 
 function bytesOf(data: string | ByteSource, encoding?: BufferEncoding): Uint8Array {
   return joinBytes([typeof data === 'string' ? Buffer.from(data, encoding) : data])

@@ -4,6 +4,7 @@ import type { Api, Off } from '../../../sdk/contracts/define.ts'
 import type { Message } from '../../../sdk/contracts/messages.ts'
 import type { HostedTool, ToolDefinition, ToolExecution, ToolResult, tools } from '../../../sdk/contracts/tools.ts'
 import { HarnessError, ToolArgsError } from '../../../sdk/errors.ts'
+import { fixedLimits } from '../../../sdk/limits.ts'
 import { checkerOf } from '../schema-check.ts'
 import { withImageData } from './attachments.ts'
 
@@ -11,7 +12,7 @@ type Remote = Api<typeof tools>
 type Definition = ToolDefinition<unknown>
 
 const rememberedCalls = 1000
-const maxViewCharacters = 64 * 1024
+const maxViewCharacters = fixedLimits.toolViewCharacters
 const tokens = new Map<string, symbol>()
 
 /** Gives a call the same symbol wherever this cell meets it, as plugins key their notes on it. */

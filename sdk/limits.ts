@@ -74,10 +74,26 @@ export const fixedLimits = {
 
   /** A tool's description and schemas together. */
   toolSchemaCharacters: 256 * 1024,
+  /** The nesting of `defineTool`'s notation. */
+  toolSchemaDepth: 64,
+  /** What a tool gives for its card in the web app. */
+  toolViewCharacters: 64 * 1024,
   toolResultCharacters: 100_000,
   /** How long a tool has to wind up after it was cancelled or ran out of time. */
   toolGraceMs: 5_000,
   parallelToolCalls: 8,
+
+  errorMessageCharacters: 64 * 1024,
+  /** How far a stream's producer may run ahead of its reader. */
+  stream: { batchCharacters: 256 * 1024, batchesAhead: 4 },
+  /** What an isolate may hand to, or ask of, the functions that its runner lends it. */
+  native: { dataLength: 32 * 2 ** 20, urlLength: 2 * 2 ** 20, randomBytes: 65_536, nameLength: 64 },
+
+  shell: { defaultTimeoutMs: 120_000, maxTimeoutMs: 600_000, outputBytes: 30_000 },
+  /** The file that keeps one stream of a command's long output. */
+  savedOutputBytes: 16 * 1024 * 1024,
+  /** One file of instructions, and the skills or commands in one place. */
+  userFiles: { bytes: 256 * 1024, files: 200 },
 
   settingsBytes: 256 * 1024,
   storage: { recordBytes: 2 ** 20, recordDepth: 64, unitBytes: 8 * 2 ** 20, pluginBytes: 64 * 2 ** 20, units: 64 },
@@ -88,6 +104,7 @@ export const fixedLimits = {
 
   connectDeadlineMs: 30_000,
   fetchRedirects: 20,
+  webPageBytes: 2 * 1024 * 1024,
   /** An MCP server's `loadDeadlineMs`. */
   mcpLoadDeadlineMs: 120_000,
 
