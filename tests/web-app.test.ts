@@ -107,8 +107,9 @@ describeBackends('a session', ({ env }) => {
     await page.getByRole('option').click()
     await page.getByText('All of it, as JSON').click()
     await page.locator('.detail .code').getByRole('button', { name: 'Copy' }).click()
-    await page.locator('.detail .code .lucide-check').waitFor()
-    const request = JSON.parse(await page.evaluate('navigator.clipboard.readText()'))
+    const copied = () => page.evaluate<string>('navigator.clipboard.readText()')
+    await eventually(copied).toContain('zebra')
+    const request = JSON.parse(await copied())
     const [system, ...sent] = model.requests[6]!.body.messages
     expect([request.system, request.messages.length]).toEqual([system!.content, sent.length])
 
@@ -223,7 +224,14 @@ test('approvals and questions outlive a reload, stay in step across tabs, and ar
   // One session's unanswered question does not hold up another's.
   await say(page, 'other task')
   await approval(page, 'echo other').waitFor()
-  await link(page, 'New session').click()
+  // No key can come between a click on a link and its view, and each view keeps its own draft.
+  await page.getByLabel('Message').fill('unsent')
+  const boxAfterClick = await link(page, 'New session').evaluate(async (anchor: HTMLElement) => {
+    await anchor.click()
+    const { placeholder, value } = document.querySelector('textarea')!
+    return [placeholder, value]
+  })
+  expect(boxAfterClick).toEqual(['Describe a task', ''])
   await say(page, 'main task')
   await approval(page, 'echo denied').waitFor()
   await page.reload()
@@ -246,6 +254,7 @@ test('approvals and questions outlive a reload, stay in step across tabs, and ar
 
   await link(page, 'other task Needs you').click()
   await approval(page, 'echo other').waitFor()
+  expect(await page.getByLabel('Message').inputValue()).toBe('unsent')
   await button(page, 'Stop').click()
   await page.getByLabel('Approval').waitFor({ state: 'detached' })
 

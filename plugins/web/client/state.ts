@@ -21,8 +21,23 @@ function currentRoute(): string[] {
   return location.hash.slice(2).split('/')
 }
 
+/** The view changes before the next key arrives. The browser's own `hashchange` can come after several. */
 export function go(...parts: string[]): void {
-  location.hash = `#/${parts.join('/')}`
+  const hash = `#/${parts.join('/')}`
+  if (hash !== location.hash) history.pushState(null, '', hash)
+  showRoute()
+}
+
+function showRoute(): void {
+  route.value = currentRoute()
+  isSidebarOpen.value = false
+}
+
+function followLink(event: MouseEvent): void {
+  const hash = (event.target as Element).closest('a')?.getAttribute('href')
+  if (!hash?.startsWith('#/') || event.ctrlKey || event.metaKey || event.shiftKey || event.altKey) return
+  event.preventDefault()
+  go(hash.slice(2))
 }
 
 export function remembered<T extends string>(key: string, initial: T): Signal<T> {
@@ -33,6 +48,12 @@ export function remembered<T extends string>(key: string, initial: T): Signal<T>
 
 export function sessionOf(id: string | undefined): SessionSummary | undefined {
   return overview.value?.sessions.find((session) => session.id === id)
+}
+
+/** A session's view has no message box until the overview lists it. */
+export async function listed(id: string): Promise<void> {
+  const { promise, resolve } = Promise.withResolvers<void>()
+  await promise.finally(effect(() => void (sessionOf(id) && resolve())))
 }
 
 /** Those of this session, and those that belong to none. */
@@ -62,10 +83,8 @@ async function greet(): Promise<void> {
   welcome.value = greeting
 }
 
-addEventListener('hashchange', () => {
-  route.value = currentRoute()
-  isSidebarOpen.value = false
-})
+addEventListener('popstate', showRoute)
+addEventListener('click', followLink)
 subscribe('overview', () => ({}), receive, report)
 effect(() => void (connection.value === 'open' && greet().catch(report)))
 effect(() => void (document.documentElement.dataset.theme = theme.value))

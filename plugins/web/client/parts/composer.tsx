@@ -3,11 +3,10 @@ import type { ComponentChildren, VNode } from 'preact'
 import { useLayoutEffect, useRef, useState } from 'preact/hooks'
 import type { ResultBlock } from '../../../../sdk/index.ts'
 import { call } from '../api.ts'
+import { draftOf, prepend, take, type Image } from '../drafts.ts'
 import { useLoaded } from '../hooks.ts'
 import { report } from '../state.ts'
 import { IconButton, Picture, Problem } from './basics.tsx'
-
-type Image = ResultBlock & { type: 'image' }
 
 interface Props {
   session?: string
@@ -23,9 +22,9 @@ const maxImageBytes = 5 * 1024 * 1024
 const maxImages = 10
 
 export function Composer({ session, isRunning, isDisabled, onSend, children }: Props): VNode {
-  const draftKey = `draft ${session ?? 'new'}`
-  const [text, showText] = useState(sessionStorage.getItem(draftKey) ?? '')
-  const [images, setImages] = useState<Image[]>([])
+  const draft = draftOf(session)
+  const [text, images] = [draft.text.value, draft.images.value]
+  const setText = (next: string): unknown => (draft.text.value = next)
   const [error, setError] = useState<string>()
   const [cursor, setCursor] = useState(0)
   const area = useRef<HTMLTextAreaElement>(null)
@@ -41,21 +40,15 @@ export function Composer({ session, isRunning, isDisabled, onSend, children }: P
   const canSend = !isDisabled && (text.trim() !== '' || images.length > 0)
   const stop = (): unknown => call('stop', { session: session! }).catch(report)
 
-  function setText(next: string): void {
-    showText(next)
-    if (next.length < 100_000) sessionStorage.setItem(draftKey, next)
-  }
-
   function send(steer: boolean): void {
     if (!canSend) return
     const content: ResultBlock[] = text.trim() ? [{ type: 'text', text: text.trim() }, ...images] : images
-    setText('')
-    setImages([])
+    take(draft)
     setError(undefined)
     onSend(content, steer).catch(({ message }: Error) => {
-      setText([text, area.current?.value].filter(Boolean).join('\n'))
-      setImages((added) => [...images, ...added])
-      setError(message)
+      prepend(draft, text, images)
+      if (area.current) setError(message)
+      else report({ message })
     })
   }
 
@@ -63,7 +56,7 @@ export function Composer({ session, isRunning, isDisabled, onSend, children }: P
     Promise.all(Array.from(given ?? [], readImage)).then(
       (read) => {
         if (images.length + read.length > maxImages) setError(`A message may hold ${maxImages} images.`)
-        else setImages((last) => [...last, ...read])
+        else draft.images.value = [...draft.images.value, ...read]
       },
       ({ message }: Error) => setError(message),
     )
@@ -110,7 +103,7 @@ export function Composer({ session, isRunning, isDisabled, onSend, children }: P
             <IconButton
               icon={X}
               label="Remove image"
-              onClick={() => setImages(images.filter((each) => each !== image))}
+              onClick={() => (draft.images.value = images.filter((each) => each !== image))}
             />
           </span>
         ))}

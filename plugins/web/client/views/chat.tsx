@@ -8,13 +8,13 @@ import { useLoaded } from '../hooks.ts'
 import type { Log } from '../log/follow.ts'
 import { wordsOf } from '../log/trajectory.ts'
 import type { Item, Totals } from '../log/transcript.ts'
-import { Empty, Fold, IconButton, Picture, Problem, Spinner, Text } from '../parts/basics.tsx'
+import { Empty, Fold, IconButton, Picture, Problem, Spinner, Text, Waiting } from '../parts/basics.tsx'
 import { Composer } from '../parts/composer.tsx'
 import { Markdown } from '../parts/markdown.tsx'
 import { ModelPicker, PolicyPicker } from '../parts/pickers.tsx'
 import { Prompts } from '../parts/prompts.tsx'
 import { ToolCard } from '../parts/tool-card.tsx'
-import { go, promptsOf, report } from '../state.ts'
+import { go, listed, promptsOf, report } from '../state.ts'
 
 /** A long session opens at its end, and earlier items are drawn as the user scrolls towards them. */
 const itemsAtOnce = 60
@@ -22,12 +22,13 @@ const nearTopPx = 1200
 const nearEndPx = 40
 
 export function fork(session: string, turn?: number): void {
-  call('fork', { session, turn }).then((id) => go('session', id), report)
+  call('fork', { session, turn }).then((id) => listed(id).then(() => go('session', id)), report)
 }
 
 export function Chat({ id, summary, log }: { id: string; summary?: SessionSummary; log: Log }): VNode {
   const { items, totals, isInTurn, isPlanning } = log.transcript
-  const [first, setFirst] = useState(Math.max(0, items.length - itemsAtOnce))
+  const [first, setFirst] = useState(Infinity)
+  if (log.isLoaded && first === Infinity) setFirst(Math.max(0, items.length - itemsAtOnce))
   const [isAtEnd, setAtEnd] = useState(true)
   const scroller = useRef<HTMLDivElement>(null)
   const view = useRef({ follows: true, top: 0, fromEnd: 0 }).current
@@ -59,8 +60,13 @@ export function Chat({ id, summary, log }: { id: string; summary?: SessionSummar
     <>
       <div class="chat" ref={scroller} onScroll={onScroll}>
         <div class="column stack" role="log" aria-label="Conversation" aria-busy={isRunning}>
-          {first > 0 && <button onClick={() => setFirst(Math.max(0, first - itemsAtOnce))}>Show earlier</button>}
-          {items.length === 0 && !isRunning && <Empty icon={MessageSquare} title="Nothing has been said yet" />}
+          {!log.isLoaded && <Waiting />}
+          {log.isLoaded && first > 0 && (
+            <button onClick={() => setFirst(Math.max(0, first - itemsAtOnce))}>Show earlier</button>
+          )}
+          {log.isLoaded && items.length === 0 && !isRunning && (
+            <Empty icon={MessageSquare} title="Nothing has been said yet" />
+          )}
           {items.slice(first).map((item, index) => (
             <Row key={first + index} item={item} session={id} />
           ))}

@@ -48,14 +48,14 @@ export function Session({ id, tab }: { id: string; tab: string }): VNode {
         </nav>
         {summary && <Actions {...summary} />}
       </Header>
-      {log.error || !log.isLoaded ? (
+      {!log.error && !panel && tab !== 'trajectory' && tab !== 'terminal' ? (
+        <Chat id={id} summary={summary} log={log} />
+      ) : log.error || !log.isLoaded ? (
         <Waiting error={log.error} />
       ) : tab === 'trajectory' ? (
         <TrajectoryView session={id} log={log} />
-      ) : panel ? (
-        <Panel key={panel.id} session={id} {...panel} />
       ) : (
-        tab !== 'terminal' && <Chat id={id} summary={summary} log={log} />
+        panel && <Panel key={panel.id} session={id} {...panel} />
       )}
       {hasTerminal.current && log.isLoaded && <TerminalView session={id} isShown={tab === 'terminal'} />}
     </>

@@ -23,12 +23,7 @@ export function Sidebar(): VNode {
   return (
     <>
       {isSidebarOpen.value && <div class="scrim narrow-only" onClick={close} />}
-      <nav
-        class="sidebar"
-        aria-label="Sessions"
-        data-open={isSidebarOpen.value}
-        onClick={({ target }) => (target as Element).closest('a') && close()}
-      >
+      <nav class="sidebar" aria-label="Sessions" data-open={isSidebarOpen.value}>
         <div class="row brand">
           <img src="/icon.svg" alt="" />
           <strong class="grow">Cordon</strong>

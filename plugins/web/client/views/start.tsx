@@ -1,16 +1,17 @@
 // A new session, and whatever has to be set up before the first one.
 import { Folder, KeyRound, Layers, Play, ShieldCheck } from 'lucide-preact'
 import type { VNode } from 'preact'
-import { useState } from 'preact/hooks'
+import { useLayoutEffect, useRef, useState } from 'preact/hooks'
 import type { Readiness, ResultBlock } from '../../../../sdk/index.ts'
 import { call } from '../api.ts'
+import { draftOf, prepend, take } from '../drafts.ts'
 import { folderName } from '../format.ts'
 import { useAction, useLoaded } from '../hooks.ts'
 import { Dialog, Header, Picker, Problem, Spinner } from '../parts/basics.tsx'
 import { Composer } from '../parts/composer.tsx'
 import { ModelPicker, PolicyPicker } from '../parts/pickers.tsx'
 import { Prompts } from '../parts/prompts.tsx'
-import { go, welcome, workspace } from '../state.ts'
+import { go, listed, welcome, workspace } from '../state.ts'
 import { ProviderForm, WorkspaceDialog } from './setup.tsx'
 
 const problemTitles = {
@@ -26,6 +27,8 @@ export function Start(): VNode {
   const [chosenModel, setModel] = useState<string>()
   const [dialog, setDialog] = useState<'workspace' | 'provider'>()
   const [isCreating, setCreating] = useState(false)
+  const isShown = useRef(true)
+  useLayoutEffect(() => () => void (isShown.current = false), [])
   const demo = useAction()
   const place = workspace.value === undefined ? undefined : { workspace: workspace.value, policy: policy || undefined }
   const { value: ready, error, reload } = useLoaded(place, async () => place && call('prepare', place))
@@ -37,7 +40,10 @@ export function Start(): VNode {
     setCreating(true)
     try {
       const session = await call('create', { ...place!, preset, model })
-      await call('send', { session, content, steer: false })
+      await Promise.all([call('send', { session, content, steer: false }), listed(session)])
+      if (!isShown.current) return
+      // What was typed while the session started was meant for it.
+      prepend(draftOf(session), ...take(draftOf()))
       go('session', session)
     } finally {
       setCreating(false)
