@@ -104,6 +104,9 @@ async function compile(job: Job, cell: CellKind, ignoreAnnotations = false): Pro
     target: 'node24',
     ignoreAnnotations,
     legalComments: 'inline',
+    // A built-in is parsed at every start, and has no line table to keep true.
+    minifyWhitespace: !prebuilt,
+    minifySyntax: !prebuilt,
     define: locationDefines,
     // These two keep the folder's place and name out of the code.
     absWorkingDir: root,

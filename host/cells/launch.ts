@@ -4,8 +4,14 @@ import type { Confined } from '../sandbox/types.ts'
 import { startUnconfined } from '../sandbox/unconfined.ts'
 
 export function runnerArgs({ needsWorker, hidesWire }: { needsWorker: boolean; hidesWire?: boolean }): string[] {
-  // isolated-vm needs the first flag. Without the second, a command in the sandbox could open Node's debugger.
-  const flags = ['--no-node-snapshot', '--disable-sigusr1']
+  const flags = [
+    // isolated-vm needs this, and it slows Node's start. A sandbox that is made for workers holds no isolate.
+    ...(needsWorker ? [] : ['--no-node-snapshot']),
+    // Otherwise a command in the sandbox could open Node's debugger.
+    '--disable-sigusr1',
+    // Every cell has a heap of its own, and V8 would let the young part of each grow to tens of megabytes.
+    '--max-semi-space-size=1',
+  ]
   const options = [...(needsWorker ? ['--prepare-worker'] : []), ...(hidesWire ? ['--hide-wire'] : [])]
   return [...flags, distPath('runner', 'main.js'), ...options]
 }
@@ -17,5 +23,7 @@ const trustSettings = /^(NODE_EXTRA_CA_CERTS|NODE_USE_SYSTEM_CA|SSL_CERT_FILE|SS
 export function launchBuiltins(env: NodeJS.ProcessEnv): Promise<Confined> {
   const passed = Object.entries(env as Record<string, string>).filter(([name]) => trustSettings.test(name))
   const own = { ...Object.fromEntries(passed), NODE_COMPILE_CACHE: compileCache(env) }
-  return startUnconfined({ nodeArgs: runnerArgs({ needsWorker: true }), cwd: '/', env: own })
+  // The adapter is the slowest plugin to load, and nearly every profile has it.
+  const nodeArgs = [...runnerArgs({ needsWorker: false }), `--prepare-worker=${distPath('plugins', 'llm-openai.js')}`]
+  return startUnconfined({ nodeArgs, cwd: '/', env: own })
 }

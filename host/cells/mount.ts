@@ -41,7 +41,7 @@ export class Mount {
     this.#guest = this.#channel.peer.remote<Control['mount']>('mount', catalogue.control.mount)
     this.#provided = new ProvidedServices(ctx, cell, this.#channel.peer, provides)
     this.#imported = new ImportedServices(ctx, cell, this.#guest, this.#provided)
-    this.#events = new MountEvents(cell)
+    this.#events = new MountEvents(cell, this.#guest)
   }
 
   async start(config: unknown, baseUrl: string | undefined): Promise<void> {

@@ -4,6 +4,7 @@ import { fixedLimits } from '../../sdk/limits.ts'
 import type { Off } from '../../sdk/contracts/define.ts'
 import type { AssembleContext, Assembly, PromptPart, PromptVariable } from '../../sdk/contracts/system-prompt.ts'
 import { about, callerOf, covers, overlaps, scopeOf } from './caller.ts'
+import { stepPrompts } from './llm/index.ts'
 
 interface Entry {
   ctx: Context
@@ -59,6 +60,13 @@ export class SystemPrompt extends Service {
     ])
     const assembly: Assembly = { sections, contexts, variables, tools: ctx.tools.schemas(context.agent) }
     return ctx.waterfall(about(session), 'system-prompt/assemble', assembly, context, () => assembly)
+  }
+
+  async prepareStep(context: Required<AssembleContext>): Promise<Assembly['contexts']> {
+    const { sections, contexts, tools } = await this.assemble(context)
+    const system = sections.flatMap(({ text }) => text || []).join('\n\n') || undefined
+    stepPrompts.set(context.agent.session, { system, tools: tools.length > 0 ? tools : undefined })
+    return contexts
   }
 
   private add(kind: Kind, part: PromptPart): Off {

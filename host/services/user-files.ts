@@ -1,5 +1,5 @@
 // Invariant: nothing in the workspace is opened here, and no link in it is followed. The sandbox does the reading.
-import { globSync, lstatSync, readFileSync, readlinkSync, statSync } from 'node:fs'
+import { existsSync, globSync, lstatSync, readFileSync, readlinkSync, statSync } from 'node:fs'
 import { homedir } from 'node:os'
 import { basename, dirname, isAbsolute, join, resolve } from 'node:path'
 import { Service, type Context } from '../../kernel/index.ts'
@@ -25,14 +25,18 @@ export class UserFiles extends Service {
 
   async personal(kind: UserFileKind): Promise<UserFile[]> {
     const { home, env, workspace } = this.core
-    return [home, join(env.HOME ?? homedir(), '.agents')]
-      .flatMap((cwd) =>
-        globSync(patterns[kind], { cwd })
-          .sort()
-          .map((path) => join(cwd, path)),
-      )
-      .slice(0, userFileLimits.files)
-      .map((path) => readPersonal(path, workspace))
+    return (
+      [home, join(env.HOME ?? homedir(), '.agents')]
+        // The first glob loads a library.
+        .filter((folder) => existsSync(join(folder, patterns[kind].split('/')[0]!)))
+        .flatMap((cwd) =>
+          globSync(patterns[kind], { cwd })
+            .sort()
+            .map((path) => join(cwd, path)),
+        )
+        .slice(0, userFileLimits.files)
+        .map((path) => readPersonal(path, workspace))
+    )
   }
 
   async inWorkspace(paths: string[]): Promise<{ workspace: string; present: string[] }> {

@@ -15,10 +15,18 @@ export class RemoteEvents {
   isSharing = false
   readonly #peer: Peer
   readonly #custom: CustomEvents
+  readonly #unheard = new Set<string>()
+  /** The supervisor's word on these may be older than the cell's own listener. */
+  readonly #listenedTo = new Set<string>()
 
   constructor(peer: Peer) {
     this.#peer = peer
     this.#custom = new CustomEvents(peer)
+  }
+
+  setHeard(name: string, isHeard: boolean): void {
+    if (isHeard) this.#unheard.delete(name)
+    else this.#unheard.add(name)
   }
 
   listen(name: string, callback: Callback, options: EventOptions, ctx: Context, local: () => Off): Off | undefined {
@@ -26,6 +34,7 @@ export class RemoteEvents {
     const listener = callback as AnyFunction
     const event = own(catalogue.events, name)
     if (!event) return this.isSharing ? this.#custom.listen(name, callback, options, ctx, local) : undefined
+    this.#listenedTo.add(name)
     const hear: AnyFunction = (...args) => {
       if (name.startsWith('tools/') && args[0]) withToken(args[0] as { callId: string })
       if (name === 'llm/stream') args[0] = asMade(args[0] as never)
@@ -50,6 +59,8 @@ export class RemoteEvents {
     if (!event) return this.isSharing ? this.#custom.dispatch(mode, name, args, local, ctx, self) : local()
     if (!event.dispatch) throw new HarnessError(`Only Cordon itself dispatches ${name}`, 'PERMISSION_DENIED')
     if (mode !== event.mode) throw new TypeError(`The event ${name} is dispatched with ctx.${event.mode}`)
+    if (this.#unheard.has(name) && !this.#listenedTo.has(name))
+      return mode === 'waterfall' ? Promise.try(local) : undefined
     const address = { to: 'dispatch', method: name, scope: scopeOf(ctx) }
     if (mode !== 'waterfall') return this.#peer.call(address, event.dispatch, args)
     const answer = this.#peer.call(address, event.dispatch, [...args.slice(0, -1), () => local()])

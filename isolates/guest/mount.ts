@@ -110,6 +110,10 @@ export class GuestMount implements Api<Control['mount']> {
     this.#objects.revoke(id)
   }
 
+  setHeard(name: string, isHeard: boolean): void {
+    this.#events.setHeard(name, isHeard)
+  }
+
   async inspect(): Promise<FiberReport[]> {
     const report = (fiber: Fiber, depth: number): FiberReport[] => [
       {

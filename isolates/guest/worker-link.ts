@@ -7,6 +7,8 @@ export interface WorkerData {
   /** A worker that has asked sleeps on `answered`, then takes the answer from this port. */
   answers: MessagePort
   answered: Int32Array
+  /** The file of the built-in that it will be asked to load. */
+  preload?: string
 }
 
 export type WorkerPost = [channel: number, text: string, isQuestion: boolean]

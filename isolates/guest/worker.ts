@@ -13,7 +13,7 @@ import type { Delivery } from '../runner/cell.ts'
 import { Guest } from './guest.ts'
 import type { WorkerControl, WorkerData, WorkerPost } from './worker-link.ts'
 
-const { messages, answers, answered } = workerData as WorkerData
+const { messages, answers, answered, preload } = workerData as WorkerData
 
 const guest = new Guest({
   send: (channel, text) => messages.postMessage([channel, text, false] satisfies WorkerPost),
@@ -52,6 +52,8 @@ const control: WorkerControl = {
   },
 }
 expose(control, nodeEndpoint(parentPort!))
+// A failure is reported by `load`, which gets the same module.
+if (preload) import(pathToFileURL(preload).href).catch(() => {})
 
 /** Node reads the proxy's variables only as a thread starts, which was before they were known. */
 function useProxy(env: NodeJS.ProcessEnv): void {

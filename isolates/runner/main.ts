@@ -1,7 +1,7 @@
 // The runner: hosts cells, and carries their messages over its standard input and output. It decides nothing.
 import { Socket } from 'node:net'
-import type { Api } from '../../sdk/contracts/define.ts'
-import { catalogue } from '../wire/catalogue.ts'
+import type { Api, Awaitable } from '../../sdk/contracts/define.ts'
+import { control } from '../wire/control-signatures.ts'
 import type { CellSpec, Control } from '../wire/control.ts'
 import { FrameDecoder, frameKinds, frameWriter } from '../wire/frames.ts'
 import { Peer, served } from '../wire/peer.ts'
@@ -13,7 +13,8 @@ import { prepareWorker, startWorker } from './worker-cell.ts'
 const wire = wireDescriptors()
 
 // A worker takes as long to boot as a process, so one that is sure to be needed starts before anything is read.
-if (process.argv.includes('--prepare-worker')) prepareWorker()
+const preparing = process.argv.find((arg) => arg.startsWith('--prepare-worker'))
+if (preparing) prepareWorker(/=(.+)/s.exec(preparing)?.[1])
 
 /** `process.exit` hangs while an isolate spins, and may crash just after one was disposed. */
 const die = (): void => void process.kill(process.pid, 'SIGKILL')
@@ -51,17 +52,19 @@ const runner: Api<Control['runner']> = {
 
 const peer = new Peer({
   send: (text) => send({ kind: frameKinds.message, cell: 0, channel: 0, text }),
-  serve: (_target, method) => served(catalogue.control.runner, runner, method),
+  serve: (_target, method) => served(control.runner, runner, method),
   defer: process.nextTick,
   report: console.error,
 })
-const supervisor = peer.remote<Control['runnerHost']>('runnerHost', catalogue.control.runnerHost)
+const supervisor = peer.remote<Control['runnerHost']>('runnerHost', control.runnerHost)
 
 let proxyEnv: Promise<Record<string, string>> | undefined
 
-async function envOf({ env, proxied }: CellSpec): Promise<NodeJS.ProcessEnv> {
-  if (proxied) proxyEnv ??= import('./tunnel.ts').then(({ startProxy }) => startProxy(supervisor))
-  return { ...process.env, ...env, ...(proxied && (await proxyEnv)) }
+function envOf({ env, proxied }: CellSpec): Awaitable<NodeJS.ProcessEnv> {
+  const own = { ...process.env, ...env }
+  if (!proxied) return own
+  proxyEnv ??= import('./tunnel.ts').then(({ startProxy }) => startProxy(supervisor))
+  return proxyEnv.then((variables) => ({ ...own, ...variables }))
 }
 
 const decoder = new FrameDecoder()

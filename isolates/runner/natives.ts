@@ -1,6 +1,5 @@
 // What an isolate borrows from the runner's Node. Any plugin can call these with any arguments, so each function is
 // pure, checks its input, does work linear in it, and returns plain values that share no memory with the runner.
-import { createHash, createHmac, randomFillSync, randomUUID } from 'node:crypto'
 import { fileURLToPath, pathToFileURL } from 'node:url'
 import { fixedLimits } from '../../sdk/limits.ts'
 
@@ -46,6 +45,9 @@ function partsOf(url: URL): UrlParts {
   ) as UrlParts
 }
 
+/** Loading it is a tenth of a runner's start, and most plugins need none of it. */
+const nodeCrypto = (): typeof import('node:crypto') => process.getBuiltinModule('node:crypto')
+
 const natives = {
   /** Coarse, so that it makes a poor stopwatch for timing other cells. */
   now: () => Math.floor(performance.now() * 10) / 10,
@@ -75,15 +77,16 @@ const natives = {
   atob: (value: unknown) => unlessInvalid(atob, dataText(value)),
   btoa: (value: unknown) => unlessInvalid(btoa, dataText(value)),
 
-  hash: (algorithm: unknown, data: unknown) => unpooled(createHash(nameText(algorithm)).update(bytes(data)).digest()),
+  hash: (algorithm: unknown, data: unknown) =>
+    unpooled(nodeCrypto().createHash(nameText(algorithm)).update(bytes(data)).digest()),
   hmac: (algorithm: unknown, key: unknown, data: unknown) =>
-    unpooled(createHmac(nameText(algorithm), bytes(key)).update(bytes(data)).digest()),
-  randomUUID: () => randomUUID(),
+    unpooled(nodeCrypto().createHmac(nameText(algorithm), bytes(key)).update(bytes(data)).digest()),
+  randomUUID: () => nodeCrypto().randomUUID(),
   randomBytes(length: unknown) {
     if (typeof length !== 'number' || !Number.isInteger(length) || length < 0 || length > nativeLimits.randomBytes) {
       throw new RangeError(`Ask for 0 to ${nativeLimits.randomBytes} random bytes at a time`)
     }
-    return randomFillSync(new Uint8Array(length))
+    return nodeCrypto().randomFillSync(new Uint8Array(length))
   },
 }
 

@@ -131,6 +131,8 @@ export const control = {
     /** A caller of one of the cell's services has unloaded. */
     release: method('notify', 'basic', [Name, Count]),
     revoke: method('notify', 'basic', [Count]),
+    /** Whether an event that the cell has dispatched has any listener. While it has none, the cell keeps it to itself. */
+    setHeard: method('notify', 'basic', [Name, Type.Boolean()]),
     inspect: method('async', 'basic', [], Type.Array(FiberReport)),
   },
   mountHost: {

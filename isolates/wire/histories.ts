@@ -6,8 +6,8 @@ interface Delta {
   add: unknown[]
 }
 
-/** More than the sessions that work at once; a list that has lost its slot is merely sent whole. */
-const slotCount = 128
+/** Two for each session that is at work, its messages and its tools. A list that has lost its slot is merely sent whole. */
+const slotCount = 256
 
 export class Histories {
   /** The most recently used comes last. */

@@ -1,5 +1,5 @@
 // Asks the model for one step's reply, again for as long as a listener says to retry.
-import type { Agent, Assembly, Chunk, ContentBlock, Context, FinishReason } from '../../sdk/index.ts'
+import type { Agent, Chunk, ContentBlock, Context, FinishReason } from '../../sdk/index.ts'
 import type { Message, Route, StepPosition, Usage } from '../../sdk/index.ts'
 
 export interface Reply {
@@ -11,13 +11,12 @@ export interface Reply {
 
 type Moment = StepPosition & { agent: Agent; signal: AbortSignal }
 
-export async function requestReply(ctx: Context, moment: Moment, { sections, tools }: Assembly): Promise<Reply> {
+export async function requestReply(ctx: Context, moment: Moment): Promise<Reply> {
   const { agent, ...step } = moment
   const { maxSteps: _, ...chosen } = agent.options
-  const system = sections.flatMap(({ text }) => text || []).join('\n\n') || undefined
   for (let attempt = 1; ; attempt++) {
     const route = await ctx.waterfall('agent/request', moment, () => chosen)
-    const request = { ...route, ...step, system, tools: tools.length > 0 ? tools : undefined, session: agent.session }
+    const request = { ...route, ...step, session: agent.session }
     const reply = await collect(ctx.llm.streamStep(request), route)
     const { kind, failure } = reply.finish
     if (kind !== 'error' || !failure) return reply

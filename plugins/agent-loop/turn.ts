@@ -47,15 +47,15 @@ async function runStep({ ctx, agent, inbox, signal }: Turn, position: StepPositi
   const startsTurn = position.step === 1
   const claimed = inbox.claim({ startsTurn })
   const moment = { agent, ...position, signal }
-  const [assembly, decision] = await Promise.all([
-    ctx.systemPrompt.assemble({ agent, signal }),
+  const [contexts, decision] = await Promise.all([
+    ctx.systemPrompt.prepareStep({ agent, signal }),
     ctx.waterfall('agent/pre-step', { ...moment, messages: claimed }, () => ({ kind: 'enter', messages: claimed })),
   ])
   if (decision.kind === 'reject' || (startsTurn && decision.messages.length === 0)) return { kind: 'rejected' }
-  const said = [...inbox.news(assembly.contexts), ...decision.messages]
+  const said = [...inbox.news(contexts), ...decision.messages]
   agent.session.record([{ type: 'step/start', data: position }, ...said.map(userMessage)])
 
-  const { message, usage, finish } = await requestReply(ctx, moment, assembly)
+  const { message, usage, finish } = await requestReply(ctx, moment)
   const interrupted = finish.kind === 'aborted' || undefined
   if (message) agent.session.record([{ type: 'assistant/message', data: { ...position, message, usage, interrupted } }])
   if (finish.kind === 'error') return { kind: 'error', failure: finish.failure }

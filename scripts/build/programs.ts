@@ -16,16 +16,25 @@ const external = [
   'node-pty',
 ]
 
-/** Importing one of Node's modules runs all its getters, which load much that is never used. Requiring it does not. */
+/**
+ * Importing one of Node's modules runs all its getters, which load much that is never used. In its place comes a
+ * module that takes each export singly, so that those which nothing uses are shaken out.
+ */
 const requiredBuiltins: Plugin = {
   name: 'required-builtins',
   setup(build) {
     build.onResolve({ filter: /^node:/ }, ({ path, kind }) =>
       kind === 'import-statement' ? { path, namespace: 'builtin' } : undefined,
     )
-    build.onLoad({ filter: /./, namespace: 'builtin' }, ({ path }) => ({
-      contents: `module.exports = process.getBuiltinModule(${JSON.stringify(path)})`,
-    }))
+    build.onLoad({ filter: /./, namespace: 'builtin' }, ({ path }) => {
+      const names = Object.keys(process.getBuiltinModule(path)!).filter((name) => /^\w+$/.test(name))
+      const lines = [
+        `const whole = () => process.getBuiltinModule(${JSON.stringify(path)}), part = (name) => whole()[name]`,
+        'export default /* @__PURE__ */ whole()',
+        ...names.map((name) => `const _${name} = /* @__PURE__ */ part('${name}'); export { _${name} as ${name} }`),
+      ]
+      return { contents: lines.join('\n') }
+    })
   },
 }
 

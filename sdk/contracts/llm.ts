@@ -52,7 +52,7 @@ export type Route = Static<typeof Route>
 const requestFields = {
   ...Route.properties,
   system: Type.Optional(Type.String()),
-  tools: Type.Optional(Type.Array(ToolSchema)),
+  tools: Type.Optional(History(ToolSchema)),
   signal: Type.Optional(Signal),
 }
 
@@ -66,7 +66,10 @@ export const ModelRequest = Type.Object({
 })
 export type ModelRequest = Static<typeof ModelRequest>
 
-/** A request whose messages are the session's history, which therefore never crosses to the agent loop. */
+/**
+ * A request whose messages are the session's history. Its prompt and tools are by default those of the latest
+ * `systemPrompt.prepareStep`, so that none of the three has to cross to the agent loop.
+ */
 export const StepRequest = Type.Object({ ...requestFields, ...StepPosition.properties, session: Session })
 export type StepRequest = Static<typeof StepRequest>
 

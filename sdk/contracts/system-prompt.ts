@@ -37,6 +37,8 @@ export const systemPrompt = {
   context: method('register', 'prompt:add', [PromptPart]),
   variable: method('register', 'prompt:add', [Name, PromptVariable]),
   assemble: method('async', 'conversation:read', [Type.Optional(AssembleContext)], Assembly),
+  /** Assembles the prompt and the tools for the agent's next `llm.streamStep`, and gives only the contexts. */
+  prepareStep: method('async', 'agents:loop', [Type.Object({ agent: Agent, signal: Signal })], Texts),
 }
 
 export const systemPromptEvents = {

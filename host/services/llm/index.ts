@@ -6,7 +6,7 @@ import { Service, type Context } from '../../../kernel/index.ts'
 import type { Off } from '../../../sdk/contracts/define.ts'
 import type * as Contract from '../../../sdk/contracts/llm.ts'
 import type { Adapter, Chunk, ModelRequest, RequestHeader, Route } from '../../../sdk/contracts/llm.ts'
-import type { Failure, Message } from '../../../sdk/contracts/messages.ts'
+import type { Failure } from '../../../sdk/contracts/messages.ts'
 import { cordonHome } from '../../paths.ts'
 import type { Redactor } from '../../secrets/index.ts'
 import { about, callerOf, scopeOf } from '../caller.ts'
@@ -32,6 +32,9 @@ declare module '../../../kernel/index.ts' {
   }
 }
 
+/** What `systemPrompt.prepareStep` last assembled for each session. */
+export const stepPrompts = new WeakMap<object, Pick<ModelRequest, 'system' | 'tools'>>()
+
 /** A reply shorter than this is of little use, so the history has to shrink instead. */
 const minOutputTokens = 1024
 
@@ -39,7 +42,7 @@ export class Llm extends Service {
   private readonly config: LlmConfig
   private readonly providers = new Providers()
   private readonly budgets: Budgets
-  private readonly redacted = new WeakMap<Message, Message>()
+  private readonly redacted = new WeakMap<object, object>()
   private readonly callIds = new WeakMap<Session, Set<string>>()
 
   constructor(ctx: Context, config: LlmConfig) {
@@ -94,7 +97,8 @@ export class Llm extends Service {
     return wellFormed(principal.kind === 'builtin' ? open : metered, rules)
   }
 
-  async *streamStep(input: Contract.StepRequest): AsyncIterable<Chunk> {
+  async *streamStep(given: Contract.StepRequest): AsyncIterable<Chunk> {
+    const input = { ...stepPrompts.get(given.session), ...given }
     const { session: handle, turn, step, ...fields } = input
     const session = asLive(handle)
     const open = async (): Promise<AsyncIterable<Chunk>> => {
@@ -131,7 +135,8 @@ export class Llm extends Service {
       return yield failed(adapterFailure(provider, error))
     }
     const messages = this.redact(request.messages)
-    let header = redactor.value(headerOf(request, model))
+    const { tools, ...rest } = headerOf(request, model)
+    let header: RequestHeader = { ...redactor.value(rest), ...(tools && { tools: this.redact(tools) }) }
 
     for (let isFirst = true; ; isFirst = false) {
       request.signal?.throwIfAborted()
@@ -155,11 +160,11 @@ export class Llm extends Service {
     }
   }
 
-  /** A message keeps its identity from step to step, which is what lets only new ones cross to the adapter. */
-  private redact(messages: readonly Message[]): Message[] {
-    return messages.map((message) => {
-      let safe = this.redacted.get(message)
-      if (!safe) this.redacted.set(message, (safe = this.config.redactor.value(message)))
+  /** A message or a tool keeps its identity from step to step, which is what lets only new ones cross to the adapter. */
+  private redact<Item extends object>(items: readonly Item[]): Item[] {
+    return items.map((item) => {
+      let safe = this.redacted.get(item) as Item | undefined
+      if (!safe) this.redacted.set(item, (safe = this.config.redactor.value(item)))
       return safe
     })
   }

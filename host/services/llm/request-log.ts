@@ -40,6 +40,7 @@ export function logRequest(log: RequestLog, request: FinalRequest, occasion: Occ
 }
 
 function sameJson(a: unknown, b: unknown): boolean {
+  if (Array.isArray(a) && Array.isArray(b)) return a.length === b.length && a.every((item, at) => sameJson(item, b[at]))
   return a === b || JSON.stringify(a) === JSON.stringify(b)
 }
 

@@ -23,6 +23,15 @@ export interface ToolsConfig {
   takeLoss?: TakeLoss
 }
 
+const schemas = new WeakMap<Contract.HostedTool, ToolSchema>()
+
+/** The same object each time, so that later steps neither redact it nor send it to the adapter again. */
+function schemaOf(tool: Contract.HostedTool): ToolSchema {
+  const { name, description, parameters } = tool
+  if (!schemas.has(tool)) schemas.set(tool, { name, description, parameters })
+  return schemas.get(tool)!
+}
+
 export class Tools extends Service {
   private readonly registry = new ToolRegistry()
   private readonly config: ToolsConfig
@@ -71,7 +80,7 @@ export class Tools extends Service {
 
   schemas(agent?: Agent): ToolSchema[] {
     const offered = this.pipeline.offered(agent?.session ?? scopeOf(this.ctx))
-    return offered.map(({ item: { name, description, parameters } }) => ({ name, description, parameters }))
+    return offered.map(({ item }) => schemaOf(item))
   }
 
   /** A plugin's own call. It is logged like the model's, but the model does not see it. */

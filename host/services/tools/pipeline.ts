@@ -34,6 +34,8 @@ export class Pipeline {
   readonly #core: Core
   readonly #registry: ToolRegistry
   readonly #takeLoss: TakeLoss | undefined
+  /** Every tool is judged several times in each step. */
+  readonly #judged = new WeakMap<HostedTool, { policy: Core['policy']; isDenied: boolean }>()
 
   constructor(ctx: Context, core: Core, registry: ToolRegistry, takeLoss?: TakeLoss) {
     this.#takeLoss = takeLoss
@@ -49,8 +51,7 @@ export class Pipeline {
 
   /** The tools that the model is told of. */
   offered(session: Scope | undefined): Owned<HostedTool>[] {
-    const isDenied = (name: string): boolean => this.model.decide({ kind: 'tool', name }).effect === 'deny'
-    return this.#registry.available(session).filter(({ item }) => !isDenied(item.name))
+    return this.#registry.available(session).filter(({ item }) => !this.#isDenied(item))
   }
 
   async run(call: ToolExecution, session: Scope | undefined, originator: Caller): Promise<ToolResult> {
@@ -76,6 +77,17 @@ export class Pipeline {
     }
     this.#ctx.emit(about(session), 'tools/result', exec, result)
     return result
+  }
+
+  #isDenied(tool: HostedTool): boolean {
+    const { policy } = this.#core
+    if (this.#judged.get(tool)?.policy !== policy) {
+      this.#judged.set(tool, {
+        policy,
+        isDenied: this.model.decide({ kind: 'tool', name: tool.name }).effect === 'deny',
+      })
+    }
+    return this.#judged.get(tool)!.isDenied
   }
 
   #find(name: string, session: Scope | undefined): Owned<HostedTool> {
