@@ -3,7 +3,7 @@
  * fault or an attack. A policy changes these by name, and none of the `fixedLimits` below.
  */
 export const defaultLimits = {
-  /** CPU time that a cell may use without once going idle. */
+  /** The time that a cell may compute, or make calls that block, without once going idle. */
   cellBusyMs: 8_000,
   cellMemoryMb: 512,
   /** Resident memory of a runner, with all of its cells. */

@@ -48,7 +48,7 @@ export class Cell {
   /** Only a program's cell answers here. */
   readonly program: Api<Control['program']>
   readonly onDeath = new Set<(death: Death) => void>()
-  usage = { cpuMs: 0, heapBytes: 0 }
+  usage = { cpuMs: 0, busyMs: 0, heapBytes: 0 }
   death: Death | undefined
   readonly #channels = new Map<number, Peer>()
   readonly #messages: Meter

@@ -22,7 +22,9 @@ const trustSettings = /^(NODE_EXTRA_CA_CERTS|NODE_USE_SYSTEM_CA|SSL_CERT_FILE|SS
 /** Only shipped code runs here, and the model adapter needs the network, so it has no sandbox. It has no secrets either. */
 export function launchBuiltins(env: NodeJS.ProcessEnv): Promise<Confined> {
   const passed = Object.entries(env as Record<string, string>).filter(([name]) => trustSettings.test(name))
-  const own = { ...Object.fromEntries(passed), NODE_COMPILE_CACHE: compileCache(env) }
+  // glibc would otherwise keep the freed bodies of requests, in a pool for each thread.
+  const malloc = { MALLOC_ARENA_MAX: '2', MALLOC_MMAP_THRESHOLD_: '65536' }
+  const own = { ...Object.fromEntries(passed), ...malloc, NODE_COMPILE_CACHE: compileCache(env) }
   // The adapter is the slowest plugin to load, and nearly every profile has it.
   const nodeArgs = [...runnerArgs({ needsWorker: false }), `--prepare-worker=${distPath('plugins', 'llm-openai.js')}`]
   return startUnconfined({ nodeArgs, cwd: '/', env: own })

@@ -1,4 +1,5 @@
 // What a runner needs of either kind of cell.
+import type { CellUsage } from '../wire/control.ts'
 
 export type Delivery = [channel: number, text: string]
 
@@ -14,6 +15,6 @@ export interface RunningCell {
   deliver(messages: Delivery[]): void
   answer(text: string): void
   /** Never waits for the cell, which may be spinning. */
-  usage(): { cpuMs: number; heapBytes: number }
+  usage(): Omit<CellUsage, 'cell'>
   stop(): void
 }

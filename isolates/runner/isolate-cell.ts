@@ -5,6 +5,7 @@ import { join } from 'node:path'
 import type Ivm from 'isolated-vm'
 import { libraryNames, type LibraryName } from '../globals/bridge.ts'
 import type { CellSpec } from '../wire/control.ts'
+import { BusyClock } from './busy-clock.ts'
 import type { CellLink, Delivery, RunningCell } from './cell.ts'
 import { callNative } from './natives.ts'
 
@@ -51,6 +52,7 @@ export function startIsolate(spec: CellSpec, link: CellLink): RunningCell {
     onUnhandledRejection: (reason) => enter('rejection', String(reason)),
   })
   const timers = new Map<number, NodeJS.Timeout>()
+  const clock = new BusyClock()
   let answer: ((text: string) => void) | undefined
   let heapBytes = 0
   let isMeasuring = false
@@ -87,12 +89,13 @@ export function startIsolate(spec: CellSpec, link: CellLink): RunningCell {
     new Promise((resolve) => {
       answer = resolve
       if (isolate.isDisposed || !isWithinLimit(text)) resolve('')
-      else link.ask(channel >>> 0, text)
+      else clock.serve(() => link.ask(channel >>> 0, text))
     })
 
   async function boot(): Promise<Ivm.Reference> {
     const context = await isolate.createContext()
-    const callbacks = [new ivm.Callback(post, { ignored: true }), new ivm.Reference(ask), new ivm.Callback(call)]
+    const timedCall: typeof call = (name, args) => clock.serve(() => call(name, args))
+    const callbacks = [new ivm.Callback(post, { ignored: true }), new ivm.Reference(ask), new ivm.Callback(timedCall)]
     await context.evalClosure(bootstrap, callbacks)
     const { source, cachedData } = guest
     const options = { filename: 'cordon:guest', cachedData, produceCachedData: !cachedData }
@@ -117,7 +120,8 @@ export function startIsolate(spec: CellSpec, link: CellLink): RunningCell {
           () => {},
         )
       }
-      return { cpuMs: isolate.isDisposed ? 0 : Number(isolate.cpuTime) / 1e6, heapBytes }
+      const cpuMs = isolate.isDisposed ? 0 : Number(isolate.cpuTime) / 1e6
+      return { cpuMs, busyMs: clock.read(cpuMs), heapBytes }
     },
     stop() {
       for (const timer of timers.values()) clearTimeout(timer)

@@ -6,6 +6,7 @@ import nodeEndpoint from 'comlink/dist/esm/node-adapter.mjs'
 import type { Awaitable } from '../../sdk/contracts/define.ts'
 import type { WorkerControl, WorkerData, WorkerPost } from '../guest/worker-link.ts'
 import type { CellSpec } from '../wire/control.ts'
+import { BusyClock } from './busy-clock.ts'
 import type { CellLink, RunningCell } from './cell.ts'
 
 const outOfMemory = 'its heap filled the room that the limit runnerMemoryMb leaves it'
@@ -50,6 +51,7 @@ function createThread(preload?: string): Thread {
 export function startWorker(spec: CellSpec, link: CellLink, env: Awaitable<NodeJS.ProcessEnv>): RunningCell {
   const { worker, messages, answers, answered } = takeThread(spec.file)
   const usage = { cpuMs: 0, heapBytes: 0 }
+  const clock = new BusyClock()
   let isMeasuring = false
 
   worker.on('error', (error: NodeJS.ErrnoException) =>
@@ -59,7 +61,9 @@ export function startWorker(spec: CellSpec, link: CellLink, env: Awaitable<NodeJ
   worker.on('exit', (code) => link.ended(`it exited with code ${code}`))
   worker.stdout.resume()
   worker.stderr.resume()
-  messages.on('message', ([channel, text, isQuestion]: WorkerPost) => link[isQuestion ? 'ask' : 'send'](channel, text))
+  messages.on('message', ([channel, text, isQuestion]: WorkerPost) =>
+    isQuestion ? clock.serve(() => link.ask(channel, text)) : link.send(channel, text),
+  )
   // The runner only calls the worker: nothing is exposed to it.
   const control = wrap<WorkerControl>(nodeEndpoint(worker))
   const load = (variables: NodeJS.ProcessEnv): Promise<void> => control.load(spec, variables)
@@ -85,7 +89,7 @@ export function startWorker(spec: CellSpec, link: CellLink, env: Awaitable<NodeJ
     usage() {
       // It fails only while the worker is starting or ending.
       if (!isMeasuring) measure().catch(() => (isMeasuring = false))
-      return usage
+      return { ...usage, busyMs: clock.read(usage.cpuMs) }
     },
     stop() {
       messages.close()

@@ -35,7 +35,13 @@ export const CellSpec = Type.Object({
 })
 export type CellSpec = Static<typeof CellSpec>
 
-export const CellUsage = Type.Object({ cell: Count, cpuMs: Type.Number(), heapBytes: Type.Number() })
+export const CellUsage = Type.Object({
+  cell: Count,
+  cpuMs: Type.Number(),
+  /** Also counts the time spent in calls that block. */
+  busyMs: Type.Number(),
+  heapBytes: Type.Number(),
+})
 export type CellUsage = Static<typeof CellUsage>
 
 export const Description = Type.Object({

@@ -147,7 +147,7 @@ export interface RequestHeader {
   route: Route
   dialect?: Record<string, unknown>
   system?: string
-  tools?: ToolSchema[]
+  tools?: readonly ToolSchema[]
 }
 
 /** The data of a `request/sent` event. What it leaves out is as in the latest `request/header`. */
