@@ -1,12 +1,12 @@
 // Invariant: a generated plugin holds what the policy gives to generated code and what the user approved with its code
 // on show, and never more than its session does. Neither a rule nor an answer takes it past that.
 import { hash } from 'node:crypto'
-import { catalogue } from '../../isolates/wire/catalogue.ts'
 import { decide, theModel, type Policy, type Principal, type Rule } from '../../policies/index.ts'
 import type { Definition } from '../../sdk/contracts/experiments.ts'
 import { permissions, type Permission } from '../../sdk/contracts/permissions.ts'
 import { Authority, type Occasion } from '../authority.ts'
 import type { Core } from '../core.ts'
+import { listeningMentioned, permissionsMentioned, servicesMentioned } from '../plugins/mentions.ts'
 
 const inTheSandbox: readonly Permission[] = ['workspace:read', 'workspace:write', 'shell']
 
@@ -91,16 +91,10 @@ function bounded(policy: Policy, approved: Permission[]): Policy {
 
 /** A plugin registers things synchronously, and cannot wait for an answer then. This only decides what is asked ahead. */
 export function permissionsWanted({ code, permissions: declared }: Definition): Permission[] {
-  const isQuoted = (name: string): boolean => ["'", '"', '`'].some((quote) => code.includes(quote + name + quote))
-  const ofServices = Object.entries(catalogue.services).flatMap(([service, contract]) => {
-    if (!isQuoted(service)) return []
-    const methods = Object.entries(contract)
-    const calledAs = (lead: string): Permission[] =>
-      methods.filter(([method]) => code.includes(`${lead}.${method}(`)).map(([, { permission }]) => permission)
-    const all = [...new Set(methods.map(([, { permission }]) => permission))]
-    return [calledAs(service), calledAs(''), all.length === 1 ? all : []].find(({ length }) => length > 0) ?? []
+  const ofServices = servicesMentioned(code).flatMap((service) => {
+    const { named, called, all } = permissionsMentioned(service, code)
+    return [named, called, all.length === 1 ? all : []].find(({ length }) => length > 0) ?? []
   })
-  const ofEvents = Object.entries(catalogue.events).flatMap(([name, { on }]) => (isQuoted(name) ? on.permission : []))
   const provides: Permission[] = code.includes('.provide(') ? ['services:own'] : []
-  return [...new Set([...declared.filter(isPermission), ...ofServices, ...ofEvents, ...provides])]
+  return [...new Set([...declared.filter(isPermission), ...ofServices, ...listeningMentioned(code), ...provides])]
 }

@@ -5,6 +5,7 @@ import { formatHost, type Access, type Capability } from '../../policies/index.t
 import { permissions, type Permission } from '../../sdk/contracts/permissions.ts'
 import { UserError } from '../errors.ts'
 import { isMapping } from '../loader/rows.ts'
+import { listeningMentioned, permissionsMentioned, servicesMentioned } from '../plugins/mentions.ts'
 import { oneLine } from '../terminal-text.ts'
 import { suggest } from '../text/nearest.ts'
 import type { DryRun } from './dry-run.ts'
@@ -60,11 +61,9 @@ export function requestsOf(declared: string[], run: DryRun): Request[] {
     if (level !== 'automatic' && !isCovered) requests.set(grant, { grant, level: isHint ? 'hint' : level, note })
   }
   const code = run.code.replace(/^[ \t]*(\/\/|\/?\*).*/gm, '')
-  const services = Object.keys(catalogue.services)
-  const named = (call: string): string[] => services.filter((name) => new RegExp(`${call}['"]${name}['"]`).test(code))
   const injected = new Set([
     ...run.rows.flatMap(({ description }) => description.inject),
-    ...named('inject\\([^)]{0,200}'),
+    ...servicesMentioned(code, 'inject\\([^)]{0,200}'),
   ])
 
   for (const use of run.uses) {
@@ -78,15 +77,14 @@ export function requestsOf(declared: string[], run: DryRun): Request[] {
   if (/\.deferContext\b|\badditionalContexts\b/.test(code)) add('prompt:add', false)
   for (const name of injected) {
     if (!Object.hasOwn(catalogue.services, name) && /^[\w.:/-]+$/.test(name)) add(`service:${name}`, false)
-    for (const permission of permissionsMentioned(name, code, true)) add(permission, false)
+    for (const permission of permissionsOfInjected(name, code)) add(permission, false)
   }
   for (const grant of run.uses.flatMap(reachedFor)) add(grant, true, 'it reached for this as it started')
-  for (const name of named('get\\(')) {
-    for (const permission of permissionsMentioned(name, code, false)) add(permission, true)
+  for (const name of servicesMentioned(code, 'get\\(')) {
+    const { named, all } = permissionsMentioned(name, code)
+    for (const permission of all.length === 1 ? all : named) add(permission, true)
   }
-  for (const [name, { on }] of Object.entries(catalogue.events)) {
-    if (new RegExp(`\\.on\\(\\s*['"]${name}['"]`).test(code)) add(on.permission, true)
-  }
+  for (const permission of listeningMentioned(code, '\\.on\\(\\s*')) add(permission, true)
   const isWorker = run.rows.some(({ bundle }) => bundle.cell === 'worker')
   for (const { grant, signs, note, needsNode } of hints) {
     if ((isWorker || !needsNode) && signs.every((sign) => sign.test(code))) add(grant, true, note)
@@ -100,14 +98,12 @@ function reachedFor(use: Capability): string[] {
 }
 
 /** The permissions of the methods that the code names. An injected service that it seems not to call gets its first. */
-function permissionsMentioned(service: string, code: string, isInjected: boolean): Permission[] {
-  const methods = Object.entries(catalogue.services[service] ?? {})
-  const named = methods.filter(([method]) => new RegExp(`${service}['")!?]*\\s*\\.${method}\\b`, 'i').test(code))
-  if (named.length > 0 || !isInjected) return named.map(([, { permission }]) => permission)
-  const called = methods.filter(([method]) => code.includes(`.${method}(`)).map(([, { permission }]) => permission)
-  const isFree = methods.some(([, { permission }]) => levelOf(permission) === 'automatic')
+function permissionsOfInjected(service: string, code: string): Permission[] {
+  const { named, called, all } = permissionsMentioned(service, code)
+  if (named.length > 0) return named
+  const isFree = all.some((permission) => levelOf(permission) === 'automatic')
   if (isFree && service !== 'llm') return []
-  return called.length > 0 || isFree ? called : methods.slice(0, 1).map(([, { permission }]) => permission)
+  return called.length > 0 || isFree ? called : all.slice(0, 1)
 }
 
 const hints: { grant: Permission; signs: RegExp[]; note?: string; needsNode?: boolean }[] = [
@@ -117,7 +113,8 @@ const hints: { grant: Permission; signs: RegExp[]; note?: string; needsNode?: bo
     grant: 'conversation:read',
     signs: [/session\??\.events\b|\.(deriveMessages|eventAt|snapshotEvents|ownEvents|requestHeader)\b/i],
   },
-  { grant: 'sessions:other', signs: [/sessionQuery/], note: 'without it, it sees only open sessions' },
+  { grant: 'sessions:other', signs: [/session(Query|Persistence)/], note: 'without it, it sees only open sessions' },
+  { grant: 'agents:create', signs: [/\bagents\??\.(create|resume)\(/] },
   { grant: 'agents:drive', signs: [/\.(followup|steer)\(|agent\??\.(inject|cancel)\(/i] },
   {
     grant: 'rewrite',
