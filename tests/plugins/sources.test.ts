@@ -6,13 +6,13 @@ import { Header } from 'tar'
 import { expect, test } from 'vitest'
 import { Project } from '../support/cli.ts'
 import { describeBackends } from '../support/docker.ts'
-import { pack, startRegistry, storeOf, toolPlugin, writePackage } from './packages.ts'
+import { pack, serve, startRegistry, storeOf, toolPlugin, writePackage } from './packages.ts'
 
 const add = (project: Project, ...args: string[]) => project.cordon(['plugin', 'add', '--yes', ...args])
 const call = (name: string) => ({ name, args: {} })
 
 test(
-  'installs from a tarball, a subfolder of a repository and npm, and restores exactly those from the lockfile',
+  'installs from a tarball, a URL, a subfolder of a repository and npm, and restores exactly those from the lockfile',
   { timeout: 300_000 },
   async () => {
     const project = new Project()
@@ -39,7 +39,15 @@ test(
     git('commit', '-qm', 'First')
     const tarball = pack(writePackage(project, 'packed', { 'index.js': toolPlugin('from_tar', 'return "tar"') }))
 
-    const added = await add(project, 'published', `git+file://${repository}#path:unbuilt`, tarball)
+    const served = pack(writePackage(project, 'served', { 'index.js': toolPlugin('from_url', 'return "url"') }))
+    const host = await serve(({ url }, response) =>
+      url === '/latest'
+        ? response.writeHead(302, { location: '/served.tgz' }).end()
+        : response.end(readFileSync(served)),
+    )
+
+    const sources = ['published', `git+file://${repository}#path:unbuilt`, tarball, `http://${host}/latest`]
+    const added = await add(project, ...sources)
     expect(added.code, added.stderr).toBe(0)
     expect(added.stdout).toContain('install scripts of published, words')
     const lock = readFileSync(join(project.home, 'plugins', 'lock.json'), 'utf8')
@@ -51,8 +59,8 @@ test(
     const restored = await project.cordon(['plugin', 'add'])
     expect(restored.code, restored.stderr).toBe(0)
     expect(readFileSync(join(project.home, 'plugins', 'lock.json'), 'utf8')).toBe(lock)
-    const { results } = await project.calls(['from_npm', 'from_git', 'from_tar'].map(call))
-    expect(results).toEqual(['words 1.0.0', 'first', 'tar'])
+    const { results } = await project.calls(['from_npm', 'from_git', 'from_tar', 'from_url'].map(call))
+    expect(results).toEqual(['words 1.0.0', 'first', 'tar', 'url'])
     expect(existsSync(escaped)).toBe(false)
   },
 )
@@ -72,6 +80,7 @@ test('a source that is bad is refused in one line, and changes nothing', async (
   const link = { path: 'package/link', type: 'SymbolicLink', linkpath: project.root }
   const linked = writePackage(project, 'linked', { 'index.js': toolPlugin('a', '') })
   symlinkSync('../../user', join(linked, 'user'))
+  const empty = await serve((_, response) => response.writeHead(404).end())
   const cases: [source: string, reason: string][] = [
     [project.write('up.tgz', archive({ path: 'package/../../../../../escaped' })), 'outside its own folder'],
     [project.write('root.tgz', archive({ path: join(project.root, 'escaped') })), 'outside its own folder'],
@@ -80,6 +89,7 @@ test('a source that is bad is refused in one line, and changes nothing', async (
     [project.write('huge.tgz', archive({ path: 'package/zeros', size: 2 ** 32 })), 'more than 1024 MiB'],
     [project.write('text.tgz', 'no archive'), 'cannot be unpacked'],
     [linked, 'outside the package'],
+    [`http://${empty}/gone.tgz`, 'answered 404'],
     ['./missing', 'does not exist'],
     ['unpublished', 'npm failed'],
     [project.workspace, 'no readable package.json'],
