@@ -29,7 +29,7 @@ export function translator(workspace: string, isReplay: boolean): (event: Sessio
     })
 }
 
-function updatesOf({ type, data }: SessionEvent, workspace: string, isReplay: boolean): SessionUpdate[] {
+function updatesOf({ type, data, source }: SessionEvent, workspace: string, isReplay: boolean): SessionUpdate[] {
   switch (type) {
     case 'user/message': {
       const { source, content } = data as Message
@@ -55,7 +55,7 @@ function updatesOf({ type, data }: SessionEvent, workspace: string, isReplay: bo
       return (data as { message: Message }).message.content.flatMap(resultOf)
     case 'todo/write': {
       const { todos } = Object(data) as { todos?: Pick<PlanEntry, 'content' | 'status'>[] }
-      if (!Array.isArray(todos)) return []
+      if (source !== undefined || !Array.isArray(todos)) return []
       return [{ sessionUpdate: 'plan', entries: todos.map((todo) => ({ ...todo, priority: 'medium' })) }]
     }
     default:

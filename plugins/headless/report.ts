@@ -53,7 +53,7 @@ export class Report {
     else if (type === 'tool/result') this.#addResult((data as { message: Message }).message)
     else if (type === 'history/replace') this.#progress('Compacted the conversation.')
     else if (type === 'llm/retry') this.#countDown(data as LlmRetry)
-    else if (type === 'todo/write') this.#addTodos(data as Todos)
+    else if (type === 'todo/write' && !event.source) this.#addTodos(data as Todos)
     else if (type.startsWith('subagent/') && !event.source) this.#addSubagent(data as SubagentProgress)
   }
 

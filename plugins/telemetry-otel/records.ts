@@ -29,7 +29,7 @@ function attributesOf(candidates: Record<string, unknown>): TelemetryRecord['att
 
 export function ledgerRecord(header: SessionHeader, event: SessionEvent): TelemetryRecord {
   const { type, seq, time, source } = event
-  const facts: Facts = source === undefined || type === 'llm/retry' ? Object(event.data) : {}
+  const facts: Facts = source === undefined ? Object(event.data) : {}
   const { turn, step, route, usage, message, reason, error, attempt, delayMs } = facts
   const failure = facts.failure ?? reason?.failure
   const hasFailed =

@@ -9,9 +9,8 @@ export const annotationLimits = fixedLimits.sessionEvents
 const pageCharacters = 1024 * 1024
 
 const namespaced = /^[A-Za-z0-9@][\w.-]*(\/[\w.:-]+)+$/
-const coreNamespace =
-  /^(agent|approval|assistant|command|history|llm|request|sandbox|session|step|todo|tool|turn|user)\//i
-/** The terminal, the web app and editors show these as Cordon's own words. */
+const coreNamespace = /^(agent|approval|assistant|command|history|llm|request|sandbox|session|step|tool|turn|user)\//i
+/** From a built-in these are Cordon's own words, so they have no `source`. Readers show only such a to-do list. */
 const builtinsEvents = ['llm/retry', 'todo/write']
 
 /** The items from `start` on that make a message of modest size: at least one, if there is one. */
@@ -44,9 +43,7 @@ export function viewOf(session: LiveSession, caller: Caller, annotated: Map<stri
       session.history.check(replacement)
       session.append('history/replace', replacement, { source })
     },
-    append(given, data = null) {
-      // DSH's own to-do plugin writes this. It is kept, under a name that nothing shows as Cordon's words.
-      const type = given === 'todo/write' && caller.principal.kind !== 'builtin' ? 'plugin/todo/write' : given
+    append(type, data = null) {
       const isBuiltinsOwn = builtinsEvents.includes(type) && caller.principal.kind === 'builtin'
       if (!namespaced.test(type) || (coreNamespace.test(type) && !isBuiltinsOwn)) {
         throw new Error(
@@ -60,7 +57,7 @@ export function viewOf(session: LiveSession, caller: Caller, annotated: Map<stri
         throw new Error(`A plugin's session events may take ${limits}. Keep larger data in its storage.`)
       }
       annotated.set(source, total)
-      return session.append(type, data, { source, ignorable: true })
+      return session.append(type, data, { ...(!isBuiltinsOwn && { source }), ignorable: true })
     },
     record: (events) => session.record(events),
   }
