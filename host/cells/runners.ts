@@ -37,7 +37,7 @@ export interface PrivateRunner {
   authority: Authority
   session?: Scope
   /** Only a worker can use files or sockets, so an isolate's sandbox stays empty. */
-  worker?: { packageDir?: string }
+  worker?: { packageDir?: string; seesPrograms?: boolean }
 }
 
 export class Runners {
@@ -101,7 +101,7 @@ export class Runners {
       pluginHome: isMcp
         ? join(home, 'mcp-homes', `${folder}-${principal.digest!.slice(-32)}`)
         : pluginHome(home, principal.name),
-      programs: isMcp ? this.#core.env.PATH : undefined,
+      programs: isMcp || worker.seesPrograms ? this.#core.env.PATH : undefined,
       paths: [...paths, ...protecting(this.protectedFiles, [{ path: workspace, write }, ...paths])],
       workspace: authority.may('workspace:read') ? { path: workspace, write } : undefined,
     }
