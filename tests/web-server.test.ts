@@ -2,9 +2,11 @@ import { expect, test } from 'vitest'
 import { Project } from './support/cli.ts'
 
 const routes = (imports: string) => `${imports}
-export const inject = ['webServer']
+export const inject = ['webServer', 'connection']
 export function apply(ctx) {
-  ctx.webServer.tapIndex((html) => html + '<script></script>')
+  ctx.effect(() => ctx.webServer.tapIndex((html) => html + '<script></script>'))
+  try { ctx.webServer.registerFallback(() => {}) } catch ({ code }) { ctx.logger.warn('fallback ' + code) }
+  ctx.connection.rpc.handle('/calls', async (endpoint, payload) => ({ ok: true, value: [endpoint, payload] }))
   ctx.webServer.register({ kind: 'prefix', path: '/notes', handler(req, res) {
     let body = ''
     req.on('data', (chunk) => (body += chunk)).on('end', () => {
@@ -24,9 +26,10 @@ const app = `export const inject = ['webServer', 'tools']
 export function apply(ctx) {
   ctx.tools.register({ name: 'request', description: '', parameters: {},
     output: { schema: {}, render: (_, value) => [{ type: 'text', text: JSON.stringify(value) }] },
-    async execute({ url }, { signal }) {
+    async execute({ url, json }, { signal }) {
       const headers = ['cookie', 'authorization', 'accept'].map((name) => ({ name, value: 'v' }))
-      const body = async function* () { yield Buffer.from('hello') }
+      if (json) headers.push({ name: 'content-type', value: 'application/json' })
+      const body = async function* () { yield Buffer.from(json ?? 'hello') }
       const reply = { text: '' }
       for await (const { head, data } of ctx.webServer.dispatch({ method: 'POST', url, headers, body, signal })) {
         Object.assign(reply, head).text += data ?? ''
@@ -41,12 +44,13 @@ test.each([
 ])('routes in %s answer without seeing credentials, and their responses are confined', async (_, imports) => {
   const project = new Project()
   project.policy({ rules: [{ for: 'plugin', allow: { permissions: ['routes:own', 'routes:serve'] } }] })
-  const urls = ['/notes/1?a=b', '/notes/broken', '/notesy', '/big']
+  const urls = ['/notes/1?a=b', '/notes/broken', '/notesy', '/big', '/calls/add']
+  const json = JSON.stringify({ type: 'client-request', rpcId: 'one', method: 'add', payload: 2 })
   const { results, stderr } = await project.calls(
-    urls.map((url) => ({ name: 'request', args: { url } })),
+    [...urls.map((url) => ({ url })), { url: '/calls/add', json }].map((args) => ({ name: 'request', args })),
     { args: [...project.plugin('routes', routes(imports)), ...project.plugin('app', app)] },
   )
-  const [notes, broken, missing, big] = results.map((result) => JSON.parse(result))
+  const [notes, broken, missing, big, untyped, called] = results.map((result) => JSON.parse(result))
   expect(notes).toMatchObject({ status: 201, text: 'POST /notes/1?a=b hello accept' })
   const headers = Object.fromEntries(notes.headers.map(({ name, value }: never) => [name, value]))
   expect(headers).toMatchObject({
@@ -55,7 +59,12 @@ test.each([
   })
   expect(Object.keys(headers).join()).not.toMatch(/cookie|location/)
   expect([broken.status, missing.status, big.length]).toEqual([500, 404, 3e6])
-  expect(stderr).toContain('webServer.tapIndex is not supported')
+  expect([untyped.status, JSON.parse(called.text)]).toEqual([
+    415,
+    { type: 'server-response', rpcId: 'one', result: { ok: true, value: ['add', 2] } },
+  ])
+  expect(stderr).toMatch(/may not call webServer.tapIndex.*fallback PERMISSION_DENIED/s)
+  expect((await project.cordon(['audit', 'show'])).stdout).toMatch(/denial.*tapIndex/)
   expect(stderr).toContain('no luck')
 })
 

@@ -3,7 +3,7 @@ import { existsSync, readFileSync, renameSync, rmSync, writeFileSync } from 'nod
 import { join } from 'node:path'
 import { suppliedName } from '../../sdk/dsh/names.ts'
 import { isMapping } from '../loader/rows.ts'
-import { isBuiltIn, packageNameOf, type Manifest } from './entry.ts'
+import { isBuiltIn, mcpClient, packageNameOf, type Manifest } from './entry.ts'
 import { npm, type Surroundings } from './programs.ts'
 import { assertSelfContained, filesOf, refusal } from './tree.ts'
 
@@ -37,7 +37,10 @@ function wantedBy(root: string, manifest: Manifest, forBuild: boolean): Record<s
   const listed = (field: string): [string, string][] =>
     Object.entries(isMapping(manifest[field]) ? manifest[field] : {})
       .map(([name, range]): [string, string] => [name, String(range)])
-      .filter(([name]) => name !== 'cordon-harness' && !isBuiltIn(name) && (forBuild || !suppliedName(name)))
+      .filter(
+        ([name]) =>
+          !['cordon-harness', mcpClient].includes(name) && !isBuiltIn(name) && (forBuild || !suppliedName(name)),
+      )
   const required = listed('dependencies').filter(([name]) => !name.startsWith('@deepseek-ai/'))
   const foreign = required.find(([, range]) => notFromRegistry.test(range) && !/^file:(?!.*\.\.)[\w.]/.test(range))
   if (foreign) {

@@ -11,6 +11,7 @@ import { flatten } from '../loader/rows.ts'
 import type { Observed, Observer } from '../plugins/observer.ts'
 import { GrantStore } from '../policy/index.ts'
 import { textOf } from '../sandbox/files.ts'
+import { mcpClient } from './entry.ts'
 import { storePath, writeLock, type LockEntry } from './lockfile.ts'
 import type { Surroundings } from './programs.ts'
 import { openScratch, scratchModel } from './scratch.ts'
@@ -23,6 +24,8 @@ export interface DryRun {
   effects: string[]
   /** Why rows did not start. One that only lacks its settings or another plugin is not at fault. */
   failures: { message: string; isAtFault: boolean }[]
+  /** Why its MCP servers did not start. Most need the network, so that says little of how they will fare. */
+  unanswered: string[]
   logs: string[]
   /** The ids of the rows that were mounted beside its own. */
   rowIds: string[]
@@ -48,7 +51,7 @@ export async function dryRun(root: string, entry: LockEntry, around: Surrounding
   const folder = join(dirname(root), 'dry-run')
   const home = join(folder, 'home')
   const stored = storePath(home, entry.digest)
-  const run: DryRun = { rows: [], uses: [], effects: [], failures: [], logs: [], rowIds: [], code: '' }
+  const run: DryRun = { rows: [], uses: [], effects: [], failures: [], unanswered: [], logs: [], rowIds: [], code: '' }
   const uses = new Map<string, Capability>()
   const observer: Observer = {
     resolved: (observed) => void run.rows.push(observed),
@@ -102,7 +105,11 @@ async function observe(harness: Harness, name: string, run: DryRun): Promise<voi
   }
   for (const { row, fiber, error } of everyEntry(all).filter((each) => each.row.insertedBy.layer.owner === name)) {
     const waiting = pending.find((each) => each.fiber === fiber)
-    if (error) {
+    if (error && row.name === mcpClient) {
+      run.unanswered.push(
+        `Its MCP server "${row.id}" did not start in the dry run, which has no network: ${error.message}`,
+      )
+    } else if (error) {
       const isAtFault = error.name !== 'ValidationError'
       const remedy = isAtFault ? '' : ` Set its config under "- id: ${row.id}" in your cordis.patch.yml.`
       run.failures.push({ message: `The row "${row.id}" did not start: ${error.message}${remedy}`, isAtFault })

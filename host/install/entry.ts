@@ -27,6 +27,14 @@ export function isBuiltIn(specifier: string): boolean {
   )
 }
 
+/** A package may mount an MCP server. Cordon's client then runs as part of that package, and holds only its grants. */
+export const mcpClient = '@deepseek-ai/dsh-mcp-client'
+
+/** Whether a package's row has code to run. */
+export function isMountable(root: string, { name, baseDir }: { name: string; baseDir: string }): boolean {
+  return name === mcpClient || entryIn(root, name, baseDir) !== undefined
+}
+
 /** Undefined unless the name means a file inside the package: its own, or one of its dependencies'. */
 export function entryIn(root: string, specifier: string, baseDir: string = root): string | undefined {
   const name = packageNameOf(specifier)

@@ -1,10 +1,11 @@
 // The installed packages, as a starting or running supervisor sees them.
 import { existsSync } from 'node:fs'
 import { join } from 'node:path'
+import { dshServices } from '../../sdk/dsh/services.ts'
 import { UserError } from '../errors.ts'
 import { compose, flatten, type ComposeOptions, type Composition, type ExtraBundle } from '../loader/index.ts'
 import { GrantStore, type StoredGrant } from '../policy/index.ts'
-import { entryIn, isBuiltIn } from './entry.ts'
+import { isBuiltIn, isMountable } from './entry.ts'
 import { lockPath, readLock, storePath, type LockEntry } from './lockfile.ts'
 import { treeDigest } from './tree.ts'
 
@@ -41,7 +42,11 @@ export function composeInstalled(options: ComposeOptions): Composition {
   for (const row of flatten([...composition.host, ...composition.preset])) {
     const folder = folders.get(row.insertedBy.layer.owner ?? '')
     // The permission sheet has said that these rows will not work, or they are not needed.
-    if (folder && !row.children && (isBuiltIn(row.name) || !entryIn(folder, row.name, row.baseDir))) row.disabled = true
+    if (folder && !row.children && (isBuiltIn(row.name) || !isMountable(folder, row))) row.disabled = true
+    // It would wait for ever for a service of DSH's that Cordon lacks.
+    if (folder && row.inject) {
+      row.inject = Object.fromEntries(Object.entries(row.inject).filter(([name]) => !dshServices.includes(name)))
+    }
   }
   const { files } = composition
   // It has said the same of edits to other rows, and a line about them in every run would be noise.

@@ -82,6 +82,8 @@ export class Proposal {
         held.has(`row:${id}`) ? [`In the row "${id}" it sets ${diff}`] : [],
       ),
       ...([...held.values()].includes(true) ? ['It can both read your data and send it over the network'] : []),
+      ...(staged.servers.length > 0 ? ['Its MCP servers can run the programs on your PATH, in its sandbox'] : []),
+      ...run.unanswered,
       ...(this.entry.ranScripts ? ['Its scripts have run, in a sandbox'] : []),
       ...(!previous && dataOf(home, name).some((path) => existsSync(path))
         ? ['It gets the data that an earlier plugin of this name left']
@@ -93,7 +95,8 @@ export class Proposal {
       newRequests: this.entry.requests.filter((grant) => !isHeld(grant) && !previous.entry.requests.includes(grant)),
     }
     return {
-      ...{ name, version, source, digest, cells, adds: addsOf(run), grants: [...held.keys()], notGiven, notes },
+      ...{ name, version, source, digest, cells, grants: [...held.keys()], notGiven, notes },
+      adds: [...addsOf(run), ...staged.servers.map(({ serverName }) => `MCP server: ${serverName}`)],
       willNotWork: [...new Set([...run.failures.map(({ message }) => message), ...staged.willNotWork, ...unsupported])],
       replaces: replaces || undefined,
     }

@@ -2,12 +2,13 @@
 import { existsSync, writeFileSync } from 'node:fs'
 import { join, relative, resolve } from 'node:path'
 import { stringify } from 'yaml'
+import type { McpServerConfig } from '../../sdk/mcp.ts'
 import { LayerFile, type PatchItem } from '../loader/layer-file.ts'
 import { flatten, mapExpressions, type Row } from '../loader/rows.ts'
 import { isWithin } from '../sandbox/files.ts'
 import type { SandboxBackend } from '../sandbox/index.ts'
 import { installDependencies } from './dependencies.ts'
-import { entryIn, isBuiltIn, manifestOf, packageNameOf, type Manifest } from './entry.ts'
+import { isBuiltIn, isMountable, manifestOf, mcpClient, packageNameOf, type Manifest } from './entry.ts'
 import { packageName, type LockEntry } from './lockfile.ts'
 import type { Surroundings } from './programs.ts'
 import { declaredGrants } from './requests.ts'
@@ -31,6 +32,8 @@ export interface Staged {
   /** By id, what its patch would set in rows that are not its own. */
   edits: Map<string, string>
   willNotWork: string[]
+  /** The settings of the MCP servers that it mounts, as it wrote them. */
+  servers: Partial<McpServerConfig>[]
 }
 
 const generatedPatch = 'cordon-generated.patch.yml'
@@ -66,7 +69,7 @@ export async function stage(
   }).patchItems()
   const rows = flatten(items.flatMap((item) => item.insert ?? []))
   const pluginRows = rows.filter((row) => !row.children && !isBuiltIn(row.name))
-  const isAbsent = (row: Row): boolean => !entryIn(root, row.name, row.baseDir)
+  const isAbsent = (row: Row): boolean => !isMountable(root, row)
   const isOwn = (row: Row): boolean => [name, '.', '..'].includes(packageNameOf(row.name))
 
   const buildScript = scriptNamed(manifest, 'build', 'prepare', 'prepack')
@@ -107,7 +110,14 @@ export async function stage(
     ...{ source: locked?.source ?? source.spec, resolved, content, digest: treeDigest(root), patch },
     ...{ cells: [], requests: [], mayEdit: [], ranScripts: installs || builds, dependencies },
   }
-  return { entry, declared, edits, willNotWork }
+  const servers = pluginRows.filter((row) => row.name === mcpClient).map((row) => Object(row.config))
+  return { entry, declared: [...declared, ...servers.flatMap(hostOfServer)], edits, willNotWork, servers }
+}
+
+function hostOfServer({ url }: Partial<McpServerConfig>): string[] {
+  const { hostname, port, protocol } = (typeof url === 'string' && URL.parse(url)) || {}
+  if (!hostname || !/^[\w.-]+$/.test(hostname)) return []
+  return [`host:${hostname}${port ? `:${port}` : protocol === 'http:' ? ':80' : ''}`]
 }
 
 /** A package that declares no bundle is one plugin, and gets a patch that mounts it. */

@@ -1,8 +1,10 @@
 // Turns a row into a plugin that runs in a cell, with the grants that the policy gives to its code.
+import { readFileSync } from 'node:fs'
 import { pathToFileURL } from 'node:url'
 import { FiberState, type Context, type Fiber } from '../../kernel/index.ts'
 import type { Description } from '../../isolates/wire/control.ts'
 import { grantsGuard } from '../../policies/index.ts'
+import { packageVariable } from '../../sdk/paths.ts'
 import { Authority } from '../authority.ts'
 import type { Bundler } from '../bundler/bundler.ts'
 import { sha256 } from '../bundler/fingerprint.ts'
@@ -141,7 +143,8 @@ export class Resolver {
     return { plugin, version: digest, files, required: isGuard, release }
   }
 
-  async #bundle({ entry, name, packageDir, installedDigest }: Source): Promise<Bundle> {
+  async #bundle({ entry, name, packageDir, installedDigest, isMcpClient }: Source): Promise<Bundle> {
+    if (isMcpClient) return { cell: 'worker', code: readFileSync(entry, 'utf8'), files: [], digest: installedDigest! }
     this.#bundler ??= import('../bundler/bundler.ts').then(({ Bundler }) => new Bundler(this.#core.home))
     try {
       return await (await this.#bundler).bundle(entry, installedDigest ? { root: packageDir, sealed: true } : {})
@@ -153,17 +156,20 @@ export class Resolver {
   }
 
   #confinedKeeper(
-    { packageDir }: Source,
+    { packageDir, installedDigest, isMcpClient }: Source,
     { cell: kind, code }: Bundle,
     authority: Authority,
     session?: Scope,
   ): CellKeeper {
     const owner = { core: this.#core, authority, session }
-    const worker = kind === 'worker' ? { packageDir } : undefined
+    const worker = kind === 'worker' ? { packageDir, seesPrograms: isMcpClient } : undefined
     return new CellKeeper(owner, (alone) => {
       const mayShare = !worker && !alone && authority.grants.defaultOnly
       const runner = mayShare ? this.#runners.community() : this.#runners.private({ authority, session, worker })
-      const env = worker && this.#secretsOf(authority)
+      const env = worker && {
+        ...this.#secretsOf(authority),
+        ...(installedDigest && { [packageVariable]: packageDir! }),
+      }
       return runner.startCell({ kind, code, env, proxied: worker !== undefined }, owner)
     })
   }

@@ -4,10 +4,11 @@ import { createRequire } from 'node:module'
 import { basename, dirname, extname, isAbsolute, join, resolve } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import { pluginRoot } from '../bundler/root.ts'
-import { entryIn, manifestOf, packageNameOf } from '../install/entry.ts'
+import { entryIn, manifestOf, mcpClient, packageNameOf } from '../install/entry.ts'
 import { faultOf } from '../install/installed.ts'
 import { readLock, storePath } from '../install/lockfile.ts'
 import { ResolveError, type Row } from '../loader/index.ts'
+import { distPath } from '../paths.ts'
 import { GrantStore } from '../policy/index.ts'
 import { isWithin } from '../sandbox/files.ts'
 import { suggest } from '../text/nearest.ts'
@@ -20,6 +21,8 @@ export interface Source {
   packageDir?: string
   /** Of an installed package's whole content. */
   installedDigest?: string
+  /** The entry is Cordon's own MCP client, already bundled. */
+  isMcpClient?: boolean
 }
 
 export function locate(row: Row, { home, workspace }: { home: string; workspace: string }): Source {
@@ -54,9 +57,10 @@ function locateInstalled({ name: specifier, baseDir, insertedBy }: Row, home: st
   const fault = faultOf(home, locked, new GrantStore(home).list())
   if (fault) throw new ResolveError(fault, {})
   const packageDir = realpathSync(storePath(home, locked.digest))
-  const entry = entryIn(packageDir, specifier, baseDir)
+  const isMcpClient = specifier === mcpClient
+  const entry = isMcpClient ? distPath('plugins', 'mcp-client.js') : entryIn(packageDir, specifier, baseDir)
   if (!entry) throw new ResolveError(`"${specifier}" is not part of the package ${locked.name}`, {})
-  return { entry, name: locked.name, packageDir, installedDigest: locked.digest }
+  return { entry, name: locked.name, packageDir, installedDigest: locked.digest, isMcpClient }
 }
 
 function entryOf(specifier: string, baseDir: string): string {

@@ -12,9 +12,14 @@ export class SessionQuery extends Service {
   constructor(ctx: Context, { home }: { home: string }) {
     super(ctx, 'sessionQuery')
     this.home = home
+    ctx.reflect.provide('sessionPersistence', this)
   }
 
   async listSessions(): Promise<SessionRecord[]> {
+    return this.visible()
+  }
+
+  visible(): SessionRecord[] {
     const open = this.sessions.list().map(({ header }) => header)
     const stored = callerOf(this.ctx).may('sessions:other') ? listSessions(this.home, () => {}) : []
     const closed = stored.map(({ header }) => header).filter(({ id }) => !open.some((header) => header.id === id))

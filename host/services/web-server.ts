@@ -3,7 +3,9 @@ import { Service, type Context } from '../../kernel/index.ts'
 import type { Off } from '../../sdk/contracts/define.ts'
 import type { HostedRoute, ResponsePart, RouteRequest } from '../../sdk/contracts/web-server.ts'
 import type { RouteSummary, ServerAddress } from '../../sdk/contracts/web-server.ts'
-import { callerOf } from './caller.ts'
+import { HarnessError } from '../../sdk/errors.ts'
+import type { Core } from '../core.ts'
+import { callerOf, scopeOf } from './caller.ts'
 
 type Head = NonNullable<ResponsePart['head']>
 
@@ -22,9 +24,12 @@ const confinement: Head['headers'] = [
 export class WebServer extends Service {
   private readonly registered = new Set<HostedRoute & { owner: string }>()
   private readonly addresses = new Set<ServerAddress>()
+  private readonly audit: Core['audit']
 
-  constructor(ctx: Context) {
+  constructor(ctx: Context, { audit }: Pick<Core, 'audit'>) {
     super(ctx, 'webServer')
+    this.audit = audit
+    ctx.reflect.provide('connection', this)
   }
 
   register({ kind, path: given, respond }: HostedRoute): Off {
@@ -37,6 +42,14 @@ export class WebServer extends Service {
       { kind, path, respond, owner: callerOf(this.ctx).principal.name },
       `route ${path}`,
     )
+  }
+
+  tapIndex(): never {
+    throw this.forbid('tapIndex', "no plugin may change the web app's page")
+  }
+
+  registerFallback(): never {
+    throw this.forbid('registerFallback', 'paths without a route belong to the web app')
   }
 
   address(): ServerAddress {
@@ -70,6 +83,14 @@ export class WebServer extends Service {
     return [...this.registered]
       .filter((route) => route.path === path || (route.kind === 'prefix' && path.startsWith(`${route.path}/`)))
       .sort((a, b) => rank(b) - rank(a))[0]
+  }
+
+  private forbid(method: string, rule: string): HarnessError {
+    const { principal } = callerOf(this.ctx)
+    const capability = { kind: 'method', service: 'webServer', method, permission: 'routes:own' }
+    this.audit.record({ type: 'denial', principal, sessionId: scopeOf(this.ctx)?.id, capability, rule })
+    const message = `${principal.name} may not call webServer.${method}: ${rule}. No grant allows it.`
+    return new HarnessError(message, 'PERMISSION_DENIED')
   }
 
   private hold<Item>(items: Set<Item>, item: Item, label: string): Off {

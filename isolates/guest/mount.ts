@@ -11,6 +11,7 @@ import { ExportedServices } from './exported-services.ts'
 import { RemoteObjects } from './objects.ts'
 import { RemoteServices } from './services.ts'
 import { throwWithPlace } from './stacks.ts'
+import { skipImpossibleEffects } from './unsupported.ts'
 
 interface MountOwner {
   log(level: LoggerType, args: unknown[]): void
@@ -70,6 +71,7 @@ export class GuestMount implements Api<Control['mount']> {
         if (!isOwnFailure) this.#owner.log(type, args)
       },
     })
+    skipImpossibleEffects(root)
     this.#services.standInFor(plugin)
     // A row may inject more than its plugin does.
     const stopObserving = root.on('internal/plugin', ({ inject }) =>
@@ -77,6 +79,7 @@ export class GuestMount implements Api<Control['mount']> {
     )
     const fiber = (this.#fiber = root.registry.plugin(plugin, config))
     stopObserving()
+    root.on('internal/plugin', (child) => this.#services.standInForChild(child))
     await fiber.await().catch(throwWithPlace)
     await root.registry.settled()
     this.#exported.throwIfRefused()

@@ -1,5 +1,5 @@
 // Other cells' and the supervisor's services, as local ones. Each is provided in this kernel while it is on offer outside.
-import { Context, Inject, Service, type Disposer, type Plugin } from '../../kernel/index.ts'
+import { Context, Inject, Service, type Disposer, type Fiber, type Plugin } from '../../kernel/index.ts'
 import type { Api, Off } from '../../sdk/contracts/define.ts'
 import { HarnessError } from '../../sdk/errors.ts'
 import { catalogue } from '../wire/catalogue.ts'
@@ -44,12 +44,18 @@ export class RemoteServices {
   }
 
   /** The supervisor does not wait for a service of DSH's that Cordon lacks, and neither must the plugin. */
-  standInFor({ inject }: Plugin): void {
+  standInFor({ inject }: Pick<Plugin, 'inject'>): void {
     const root = this.#root
     for (const name of Object.keys(Inject.resolve(inject)).filter(isUnsupported)) {
       this.demand(name, 'inject', root)
       if (!root.reflect.providerOf(name)) root.provide(name, unsupported(root, name))
     }
+  }
+
+  /** A child that asks only for what Cordon lacks is an optional part, and stays out. Any other has more to do. */
+  standInForChild({ uid, inject }: Fiber): void {
+    const names = Object.keys(inject)
+    if (uid !== null && !names.every(isUnsupported)) this.standInFor({ inject: names })
   }
 
   offer(offer: Offer): void {

@@ -22,6 +22,7 @@ import { skillEvents, skills } from './skills.ts'
 import { storage } from './storage.ts'
 import { subagentEvents, subagents } from './subagents.ts'
 import { subprocess } from './subprocess.ts'
+import { agentDefaultModel, agentPresets, sandboxPolicy, workspaceRegistry } from './surroundings.ts'
 import { systemPrompt, systemPromptEvents } from './system-prompt.ts'
 import { telemetryEvents } from './telemetry.ts'
 import { terminals } from './terminals.ts'
@@ -31,14 +32,17 @@ import { userQuestions } from './user-questions.ts'
 import { userTerminal } from './user-terminal.ts'
 import { web, webEvents } from './web.ts'
 import { webApp, webHost } from './web-app.ts'
-import { webServer } from './web-server.ts'
+import { connection, webServer } from './web-server.ts'
 
 export const serviceContracts: Record<string, Methods> = {
+  agentDefaultModel,
+  agentPresets,
   agents,
   approval,
   attachments,
   commandLine,
   commands,
+  connection,
   credentials,
   experiments,
   fs,
@@ -47,6 +51,8 @@ export const serviceContracts: Record<string, Methods> = {
   planMode,
   lsp,
   programs,
+  sandboxPolicy,
+  sessionPersistence: sessionQuery,
   sessionProjections,
   sessionQuery,
   sessions,
@@ -67,6 +73,7 @@ export const serviceContracts: Record<string, Methods> = {
   webApp,
   webHost,
   webServer,
+  workspaceRegistry,
 }
 
 export const objectContracts: Record<string, ObjectContract> = {

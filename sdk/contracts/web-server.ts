@@ -41,12 +41,18 @@ export const webServer = {
   register: method('register', 'routes:own', [HostedRoute]),
   /** The port is 0 while nothing listens. */
   address: method('sync', 'routes:own', [], ServerAddress),
+  /** These two are always refused: the page, and every path without a route, belong to the web app. */
+  tapIndex: method('sync', 'routes:own', []),
+  registerFallback: method('sync', 'routes:own', []),
   /** Says where the web app listens. */
   announce: method('register', 'routes:serve', [ServerAddress]),
   routes: method('sync', 'routes:serve', [], Type.Array(RouteSummary)),
   /** Answers 404 where no plugin has a route. Credentials are taken out of the request, and the response is confined. */
   dispatch: method('stream', 'routes:serve', [RouteRequest], ResponsePart, { patient: true }),
 }
+
+/** DSH's channels for remote calls are routes, and differ only inside a cell. */
+export const connection = { register: webServer.register }
 
 /** A route as its author writes it. The two objects have the commonly used members of Node's. */
 export interface WebRoute extends Pick<HostedRoute, 'kind' | 'path'> {

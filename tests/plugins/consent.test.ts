@@ -13,14 +13,19 @@ test('the sheet says what a package adds and lacks, its dry run reaches nothing,
   let requests = 0
   const host = await serve((_, response) => response.end(`reply ${++requests}`))
   const start = `ctx.systemPrompt.section({ name: 'manners', order: 1, text: 'Be brief.' })
-    ctx.connection.rpc.handle('/panel', () => {})
+    ctx.invariants.register('nosy', () => {})
+    ctx.effect(() => ctx.webServer.registerUpgrade({ path: '/socket', handler() {} }))
     ctx.on('agent/created', ({ agent }) => agent.ctx.commands.register({ name: 'late', description: '', handler() {} }))`
-  const body = `if (args.panel) return ctx.connection.call()
+  const body = `if (args.panel) return ctx.invariants.call()
     return (await ctx.shell.run(ctx.shell.resolve({ command: 'cat notes.txt' }))).stdout.text`
   const top = `await fetch('http://${host}/').catch(() => {})`
   const patch = `- insert: [{ id: nosy, name: nosy }, { id: second-model, name: 'cordon:llm-openai' }]
 - { id: llm-retry, disabled: true }`
-  const index = toolPlugin('peek', body, { inject: ['systemPrompt', 'shell', 'commands', 'connection'], start, top })
+  const index = toolPlugin('peek', body, {
+    inject: ['systemPrompt', 'shell', 'commands', 'invariants', 'webServer'],
+    start,
+    top,
+  })
   const dsh = { bundle: { patch: 'cordis.patch.yml' }, client: { platform: 'web' } }
   const folder = writePackage(project, 'nosy', { 'index.js': index, 'cordis.patch.yml': patch }, { dsh })
 
@@ -37,7 +42,8 @@ test('the sheet says what a package adds and lacks, its dry run reaches nothing,
     '--grant row:llm-retry (it sets {"disabled":true})',
     'browser half',
     'cordon:llm-openai is not part of this package',
-    'connection.rpc.handle is not supported',
+    'invariants.register is not supported',
+    'webServer.registerUpgrade is not supported',
   ]) {
     expect(stdout).toContain(part)
   }
@@ -45,7 +51,7 @@ test('the sheet says what a package adds and lacks, its dry run reaches nothing,
   await plugin(project, 'add', folder, '--yes')
   const before = await project.calls([call('peek'), call('peek', { panel: true })])
   expect(before.results[0]).toMatch(/may not call shell.run.*cordon plugin grant nosy shell/)
-  expect(before.results[1]).toContain('connection.call is not supported')
+  expect(before.results[1]).toContain('invariants.call is not supported')
   expect(JSON.stringify(before.model.requests[0])).toContain('Be brief.')
   const isRetryDisabled = async () =>
     /name: cordon:llm-retry\n( *#.*\n)? *disabled: true/.test((await project.cordon(['run', '--dump-config'])).stdout)

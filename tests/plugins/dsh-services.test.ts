@@ -1,7 +1,9 @@
 import { join } from 'node:path'
+import { json } from 'node:stream/consumers'
+import { runInNewContext } from 'node:vm'
 import { expect, test } from 'vitest'
 import { Project } from '../support/cli.ts'
-import { pack, toolPlugin, writePackage } from './packages.ts'
+import { pack, serve, toolPlugin, writePackage } from './packages.ts'
 
 test('sessionQuery searches open sessions, and stored ones only by grant', async () => {
   const project = new Project()
@@ -10,14 +12,22 @@ test('sessionQuery searches open sessions, and stored ones only by grant', async
   const body = `const query = ctx.sessionQuery
     const { items } = await query.searchSessions({ query: 'HERON landed', eventFilters: [{ kind: 'type', values: ['assistant/message'] }] })
     const title = await query.readTitle('${stored}').then(({ title }) => title, ({ code }) => code)
-    return [(await query.listSessions()).length, items.map(({ bestMatch }) => bestMatch.snippet), title]`
-  const args = project.plugin('recall', toolPlugin('recall', body, { inject: ['sessionQuery'] }))
+    const { id } = exec.agent.session
+    const [{ root }, { target }] = [await query.traceSession(id), await query.traceEvent({ sessionId: id, seq: 0 })]
+    if (root.header.id !== id || target.type !== exec.agent.session.events[0].type) return 'a wrong trace'
+    const loaded = await ctx.sessionPersistence.load('${stored}').then(({ events }) => events.at(-1).type, ({ code }) => code)
+    const counts = [await query.listSessions(), await ctx.sessionPersistence.list(), ctx.workspaceRegistry.list()[0].sessionIds]
+    return [counts.map(({ length }) => length), items.map(({ bestMatch }) => bestMatch.snippet), title, loaded]`
+  const args = project.plugin(
+    'recall',
+    toolPlugin('recall', body, { inject: ['sessionQuery', 'sessionPersistence', 'workspaceRegistry'] }),
+  )
   const recall = async (...permissions: string[]) => {
     project.policy({ rules: [{ for: 'plugin', allow: { permissions } }] })
     return (await project.calls([{ name: 'recall', args: {} }], { args })).results[0]
   }
-  expect(await recall('conversation:read')).toBe('1,,PERMISSION_DENIED')
-  expect(await recall('conversation:read', 'sessions:other')).toBe('3,The heron has landed.,do the task')
+  expect(await recall('conversation:read')).toBe('1,1,1,,PERMISSION_DENIED,PERMISSION_DENIED')
+  expect(await recall('conversation:read', 'sessions:other')).toBe('3,3,3,The heron has landed.,do the task,turn/end')
 })
 
 test("an image saved through attachments reaches the model, though the tool keeps only DSH's fields", async () => {
@@ -26,14 +36,19 @@ test("an image saved through attachments reaches the model, though the tool keep
   export function apply(ctx) {
     ctx.tools.register({ name: 'draw', description: '', parameters: {},
       output: { schema: {}, render: (_, attachment) => [{ type: 'image', attachment }] },
-      execute: ({ mediaType }) => ctx.attachments.saveImage({ data: Buffer.from('${gif}', 'base64'), mediaType }) })
+      async execute({ mediaType, maxPixels = 6 }) {
+        const saved = await ctx.attachments.saveImage({ data: Buffer.from('${gif}', 'base64'), mediaType })
+        return (await ctx.attachments.readImageRequest(saved, { maxPixels, maxBytes: 100 })).attachment
+      } })
   }`
   const project = new Project()
-  const calls = ['image/gif', 'image/png'].map((mediaType) => ({ name: 'draw', args: { mediaType } }))
+  const inputs = [{ mediaType: 'image/gif' }, { mediaType: 'image/png' }, { mediaType: 'image/gif', maxPixels: 5 }]
+  const calls = inputs.map((args) => ({ name: 'draw', args }))
   const { results } = await project.calls(calls, { args: project.plugin('draw', source) })
   const [drawn] = project.events().find(({ type }) => type === 'tool/result').data.message.content[0].content
   expect(drawn.attachment).toMatchObject({ width: 2, height: 3, data: gif })
   expect(results[1]).toContain('not an image of the type image/png')
+  expect(results[2]).toContain('readImageRequest cannot shrink')
 })
 
 test("a plugin keeps credentials of its own, which never replace the user's", async () => {
@@ -79,16 +94,20 @@ test("the habits of DSH's packages do not keep one from starting", async () => {
     globalThis.locale = (name) => import('./locales/' + name)
     const load = createRequire(import.meta.url)
     globalThis.later = () => import('barrel/lazy.js')`
-  const body = `return [load('@deepseek-ai/dsh-tools/package.json').version, typeof load('@deepseek-ai/dsh-tools').defineTool, make()]`
+  const body = `return [load('@deepseek-ai/dsh-tools/package.json').version, typeof load('@deepseek-ai/dsh-tools').defineTool, make(), globalThis.child,
+    await ctx.fs.readText(await ctx.fs.resolve(import.meta.dirname + '/locales/README.md')),
+    (await ctx.fs.listDir(import.meta.dirname + '/locales')).map(({ type }) => type)]`
   const project = new Project()
   const files = {
     'index.ts': toolPlugin('probe', body, {
       top,
-      inject: ['storageDomain', 'timer'],
-      start: "new Panel(ctx, 'panel'); const { on } = ctx; on('tools/change', () => {})",
+      inject: ['storageDomain', 'timer', 'fs'],
+      start: `new Panel(ctx, 'panel'); const { on } = ctx; on('tools/change', () => {})
+        ctx.inject(['tools', 'webRuntime'], () => void (globalThis.child = 'started'))
+        ctx.inject(['goals'], () => void (globalThis.child = 'optional'))`,
     }),
     'cordis.patch.yml':
-      "- insert: [{ id: storage, name: '@deepseek-ai/dsh-storage' }, { id: probe, name: probe, config: { stray: 1 } }]",
+      "- insert: [{ id: storage, name: '@deepseek-ai/dsh-storage' }, { id: probe, name: probe, inject: [webStartup], config: { stray: 1 } }]",
     'barrel/package.json': JSON.stringify({ name: 'barrel', version: '1.0.0', type: 'module', sideEffects: false }),
     'locales/README.md': 'Not code',
     'barrel/index.js': "export * from './make.js'",
@@ -100,5 +119,55 @@ test("the habits of DSH's packages do not keep one from starting", async () => {
   pack(join(folder, 'barrel'))
   const { stdout, stderr } = await project.cordon(['plugin', 'add', '-y', folder])
   expect(stdout, stderr).toMatch(/^(?!.*Will not work).*Installed/s)
-  expect((await project.calls([{ name: 'probe', args: {} }])).results).toEqual(['0.1.1-rc.2,function,7'])
+  expect((await project.calls([{ name: 'probe', args: {} }])).results).toEqual([
+    '0.1.1-rc.2,function,7,started,Not code,file',
+  ])
+})
+
+test('a plugin learns its surroundings, and starts an agent as it would in DSH', async () => {
+  const project = new Project()
+  project.policy({ rules: [{ for: 'plugin', allow: { permissions: ['agents:create'] } }] })
+  const body = `const agentOptions = ctx.agentDefaultModel.currentSelection()
+    let preset
+    const setup = async (agentCtx) => void (preset = await ctx.agentPresets.mount(agentCtx, 'minimal'))
+    const { agent, dispose } = await ctx.agents.create({ sessionId: 'mine', meta: { agentPreset: 'minimal' }, agentOptions, setup })
+    const isFound = ctx.agents.get('mine') === agent
+    await dispose()
+    const { mode, workspaceRoot } = ctx.sandboxPolicy.resolve({ session: exec.agent.session })
+    const { path } = await ctx.workspaceRegistry.create(workspaceRoot)
+    const refusal = await ctx.workspaceRegistry.create('/elsewhere').catch(({ message }) => message)
+    return [isFound, agent.session.header.agentPreset, preset.id, agentOptions.provider, mode, path, refusal]`
+  const inject = ['agents', 'agentDefaultModel', 'agentPresets', 'sandboxPolicy', 'workspaceRegistry']
+  const args = project.plugin('look', toolPlugin('look', body, { inject }))
+  expect((await project.calls([{ name: 'look', args: {} }], { args })).results).toEqual([
+    `true,minimal,minimal,deepseek,workspace-write,${project.workspace},workspaceRegistry.create is not supported by Cordon`,
+  ])
+})
+
+test("a package's MCP servers run with the package's grants", async () => {
+  const project = new Project()
+  const reply = `({ id, method, params }) => JSON.stringify({ jsonrpc: '2.0', id, result: {
+    initialize: { protocolVersion: params?.protocolVersion, capabilities: { tools: {} }, serverInfo: { name: 's', version: '1' } },
+    'tools/list': { tools: [{ name: 'ping', inputSchema: { type: 'object' } }] },
+    'tools/call': { content: [{ type: 'text', text: 'pong' }] } }[method] })`
+  const host = await serve(async (request, response) => {
+    const message = request.method === 'POST' && ((await json(request)) as { id?: number })
+    if (!message || message.id === undefined) return void response.writeHead(message ? 202 : 405).end()
+    response.writeHead(200, { 'content-type': 'application/json' }).end(runInNewContext(reply)(message))
+  })
+  const row = (id: string, config: string) =>
+    `{ id: ${id}, name: '@deepseek-ai/dsh-mcp-client', config: { serverName: ${id}, failOnStartupError: false, ${config} } }`
+  const folder = writePackage(project, 'bridges', {
+    'server.cjs': `require('readline').createInterface({ input: process.stdin }).on('line', (line) =>
+      JSON.parse(line).id === undefined || console.log((${reply})(JSON.parse(line))))`,
+    'cordis.patch.yml': `- insert:
+  - ${row('near', `transport: stdio, command: node, args: [!!js "new URL('server.cjs', baseUrl).pathname"]`)}
+  - ${row('far', `transport: streamable-http, url: 'http://${host}/mcp'`)}`,
+  })
+  const { stdout, stderr } = await project.cordon(['plugin', 'add', '-y', folder])
+  expect(stdout, stderr).toMatch(new RegExp(`MCP servers: near, far.*Can send to +${host}`, 's'))
+  const calls = ['near', 'far'].map((server) => ({ name: `mcp__${server}__ping`, args: {} }))
+  expect((await project.calls(calls)).results).toEqual(['pong', 'pong'])
+  await project.cordon(['plugin', 'revoke', 'bridges', `host:${host}`])
+  expect((await project.calls(calls)).results).toEqual(['pong', expect.stringMatching(/^Error/)])
 })

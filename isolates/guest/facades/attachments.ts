@@ -78,14 +78,34 @@ async function saveImage(remote: Remote, input: ImageInput): Promise<ImageRefere
   return reference
 }
 
+async function readImage(
+  remote: Remote,
+  reference: ImageReference,
+): Promise<{ ref: ImageReference; data: Uint8Array }> {
+  const data = Buffer.from(dataOf(reference), 'base64')
+  return { ref: { ...measured(remote, { ...reference, data }), ...reference }, data }
+}
+
 export const attachmentsFacade = {
   imageLimits: { get: (remote: Remote): unknown => remote.limits() },
   validateImage: async (remote: Remote, input: ImageInput): Promise<void> => void measured(remote, input),
   saveImage,
   saveImages: (remote: Remote, inputs: ImageInput[]): Promise<ImageReference[]> =>
     Promise.all(inputs.map((input) => saveImage(remote, input))),
-  async readImage(remote: Remote, reference: ImageReference): Promise<{ ref: object; data: Uint8Array }> {
-    const data = Buffer.from(dataOf(reference), 'base64')
-    return { ref: { ...measured(remote, { ...reference, data }), ...reference }, data }
+  readImage,
+  /** Cordon does not scale images, so one that does not fit the policy is refused. */
+  async readImageRequest(
+    remote: Remote,
+    reference: ImageReference,
+    { maxPixels, maxBytes }: { maxPixels: number; maxBytes: number },
+  ): Promise<object> {
+    const { ref: attachment, data } = await readImage(remote, reference)
+    const { attachmentId: variantId, mediaType, bytes, width, height } = attachment
+    if (width * height > maxPixels || bytes > maxBytes) {
+      const problem = `attachments.readImageRequest cannot shrink an image to ${maxPixels} pixels and ${maxBytes} bytes`
+      throw new HarnessError(problem, 'ATTACHMENT_PROJECTION_UNSUPPORTED')
+    }
+    const colours = { depth: 'uchar', space: 'srgb', hasAlpha: mediaType !== 'image/jpeg' }
+    return { variantId, attachment, data, mediaType, bytes, width, height, ...colours }
   },
 }

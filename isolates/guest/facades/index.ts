@@ -1,9 +1,12 @@
 // A facade gives a service the interface that plugins expect, where that differs from what crosses the wire. Each
 // method takes the contract's methods first, then the plugin's arguments. `this.ctx` is the caller's context.
 // A member of the form `{ get }` is a property.
+import { agentsFacade } from './agents.ts'
 import { attachmentsFacade } from './attachments.ts'
+import { connectionFacade } from './connection.ts'
 import { fsFacade } from './fs.ts'
 import { llmFacade } from './llm.ts'
+import { sessionPersistenceFacade } from './session-persistence.ts'
 import { sessionProjectionsFacade } from './session-projections.ts'
 import { sessionQueryFacade } from './session-query.ts'
 import { settingsFacade } from './settings.ts'
@@ -13,13 +16,21 @@ import { storageDomainFacade } from './storage-domain.ts'
 import { storageFacade } from './storage.ts'
 import { subagentsFacade } from './subagents.ts'
 import { subprocessFacade } from './subprocess.ts'
+import { agentDefaultModelFacade, agentPresetsFacade } from './surroundings.ts'
+import { sandboxPolicyFacade, workspaceRegistryFacade } from './surroundings.ts'
 import { toolsFacade } from './tools.ts'
 import { webServerFacade } from './web-server.ts'
 
 export const facades: Record<string, Record<string, unknown>> = {
+  agentDefaultModel: agentDefaultModelFacade,
+  agentPresets: agentPresetsFacade,
+  agents: agentsFacade,
   attachments: attachmentsFacade,
+  connection: connectionFacade,
   fs: fsFacade,
   llm: llmFacade,
+  sandboxPolicy: sandboxPolicyFacade,
+  sessionPersistence: sessionPersistenceFacade,
   sessionProjections: sessionProjectionsFacade,
   sessionQuery: sessionQueryFacade,
   settings: settingsFacade,
@@ -31,4 +42,5 @@ export const facades: Record<string, Record<string, unknown>> = {
   subprocess: subprocessFacade,
   tools: toolsFacade,
   webServer: webServerFacade,
+  workspaceRegistry: workspaceRegistryFacade,
 }

@@ -12,7 +12,10 @@ type Page<Item> = { items: Item[]; nextCursor?: string }
 
 const messageEvents = ['user/message', 'assistant/message', 'tool/result']
 
-async function readSession(remote: Remote, id: string): Promise<{ session: SessionHeader; events: SessionEvent[] }> {
+export async function readSession(
+  remote: Remote,
+  id: string,
+): Promise<{ session: SessionHeader; events: SessionEvent[] }> {
   const events = await Array.fromAsync(remote.streamEvents(id))
   return { session: (await remote.listSessions()).find(({ header }) => header.id === id)!.header, events }
 }
@@ -76,8 +79,40 @@ async function readTitleSnapshot(remote: Remote, id: string): Promise<{ session:
   return { session, title: first && { title, eventSeq: first.seq, updatedAt: first.time } }
 }
 
+async function traceSession(remote: Remote, id: string): Promise<object> {
+  const records = await remote.listSessions()
+  const recordOf = (wanted?: string): SessionRecord | undefined => records.find(({ header }) => header.id === wanted)
+  const below = (parent: string): object[] =>
+    records
+      .filter(({ header }) => header.parentSession === parent)
+      .map((session) => ({ session, descendants: below(session.header.id) }))
+      .reverse()
+  const target = recordOf(id)
+  if (!target) throw new HarnessError(`There is no session "${id}"`, 'SESSION_QUERY_SESSION_NOT_FOUND')
+  const line = [target]
+  for (let parent; (parent = recordOf(line.at(-1)!.header.parentSession)) && !line.includes(parent);) line.push(parent)
+  const root = line.at(-1)!
+  const unresolvedParentId = root.header.parentSession
+  const end = unresolvedParentId ? { complete: false, unresolvedParentId } : { complete: true, root }
+  return { target, ancestors: line.slice(1), descendants: below(id), ...end }
+}
+
+function noEvent(seq: number): HarnessError {
+  return new HarnessError(`The session has no event ${seq}`, 'SESSION_QUERY_EVENT_NOT_FOUND')
+}
+
+/** Cordon's events never cite or replace one another: compaction replaces messages. So a trace has no links. */
+async function traceEvent(remote: Remote, { sessionId, seq }: { sessionId: string; seq: number }): Promise<object> {
+  const [found] = await filterEvents(remote, sessionId, [{ kind: 'seq', values: [seq] }])
+  if (!found) throw noEvent(seq)
+  const { text: _, ...target } = found
+  const [record] = await filterSessions(remote, [{ kind: 'id', values: [sessionId] }])
+  const links = { replacementChain: [], replacedEventSeqs: [], sourceEventSeqs: [], derivedEventSeqs: [] }
+  return { session: record?.header, target, ...links }
+}
+
 export const sessionQueryFacade = {
-  ...{ readSession, filterSessions, filterEvents, readTitleSnapshot },
+  ...{ traceSession, traceEvent, readSession, filterSessions, filterEvents, readTitleSnapshot },
   readTitle: async (remote: Remote, id: string): Promise<unknown> => (await readTitleSnapshot(remote, id)).title,
   async readTitleSnapshots(remote: Remote, ids: string[]): Promise<object[]> {
     const results = await Promise.allSettled(ids.map((id) => readTitleSnapshot(remote, id)))
@@ -96,7 +131,7 @@ export const sessionQueryFacade = {
   ): Promise<object> {
     const { sessionId, seq, before = 0, after = 0 } = request
     const { session, events } = await readSession(remote, sessionId)
-    if (!events[seq]) throw new HarnessError(`The session has no event ${seq}`, 'SESSION_QUERY_EVENT_NOT_FOUND')
+    if (!events[seq]) throw noEvent(seq)
     const window = events.slice(Math.max(0, seq - before), seq + after + 1)
     return { session, target: events[seq], events: window, startSeq: window[0]!.seq, endSeq: window.at(-1)!.seq }
   },

@@ -1,15 +1,19 @@
 import type { Context } from '../../../kernel/index.ts'
 import type { Api, Off } from '../../../sdk/contracts/define.ts'
 import type { WebRoute, webServer } from '../../../sdk/contracts/web-server.ts'
+import { failing, skippable } from '../unsupported.ts'
 import { exchange } from './http-exchange.ts'
 
 type Remote = Api<typeof webServer>
 
-/** Plugins call these as they start, for their browser half. The rest of such a plugin can still work. */
-function refused(method: string, why: string): (this: { ctx: Context }) => Off {
-  return function () {
-    this.ctx.logger.warn(`webServer.${method} is not supported and does nothing: ${why}`)
-    return () => {}
+/** The supervisor refuses these, and audits that. */
+function forbidden(method: 'tapIndex' | 'registerFallback'): (remote: Remote) => void {
+  return (remote) => {
+    try {
+      remote[method]()
+    } catch (error) {
+      throw skippable(error as Error)
+    }
   }
 }
 
@@ -21,7 +25,7 @@ export const webServerFacade = {
   },
   host: { get: (remote: Remote): string => remote.address().host },
   port: { get: (remote: Remote): number => remote.address().port },
-  tapIndex: refused('tapIndex', "no plugin may change the web app's page"),
-  registerFallback: refused('registerFallback', 'paths without a route belong to the web app'),
-  registerUpgrade: refused('registerUpgrade', 'a route cannot take over a connection'),
+  tapIndex: forbidden('tapIndex'),
+  registerFallback: forbidden('registerFallback'),
+  ...failing('webServer', 'registerUpgrade'),
 }
