@@ -26,6 +26,7 @@ import { Settings } from './services/settings/index.ts'
 import { Skills } from './services/skills.ts'
 import { Storage } from './services/storage/index.ts'
 import { Subagents } from './services/subagents/index.ts'
+import { Surroundings } from './services/surroundings.ts'
 import { SystemPrompt } from './services/system-prompt.ts'
 import { Tools } from './services/tools/index.ts'
 import { UserFiles } from './services/user-files.ts'
@@ -106,16 +107,13 @@ export class Harness {
       core,
       restartSandbox: (session) => this.releaseSandbox(session),
     })
-    ctx.plugin(WebServer)
+    ctx.plugin(WebServer, { audit: core.audit })
     ctx.plugin(Panels)
     ctx.plugin(Storage, { home })
     ctx.plugin(Settings, { home })
-    ctx.plugin(Agents, {
-      core,
-      defaultPreset: preset,
-      checkPreset: (name) => void this.compositions.of(name),
-      mountPreset: (session) => this.compositions.mountPreset(session),
-    })
+    const presets = { core, defaultPreset: preset, checkPreset: (name: string) => void this.compositions.of(name) }
+    ctx.plugin(Surroundings, presets)
+    ctx.plugin(Agents, { ...presets, mountPreset: (session) => this.compositions.mountPreset(session) })
     ctx.on('internal/fatal', (error, session) => {
       const affected = this.agents.list().filter((agent) => (session ?? agent.session) === agent.session)
       for (const agent of affected) agent.cancel({ kind: 'hook', reason: error.message })
