@@ -140,7 +140,7 @@ export class Approvals {
     const settled = this.#settled(item)
     if (settled) return settled
     const { request, capability, holder } = item
-    const { principal, sessionId, toolCall, reason, note } = request
+    const { principal, askedBy = principal, sessionId, toolCall, reason, note } = request
     const policy = this.#options.policy()
     const combines = this.#combinesReadWithNetwork(policy, item)
     const lasting = lastingGrants(policy, item, combines && capability.kind === 'host')
@@ -148,13 +148,14 @@ export class Approvals {
     const mustLast = principal.kind === 'plugin' && capability.kind === 'path'
     const choices: Choice[] = mustLast ? ['always', 'rejected'] : ['once', 'session', 'always', 'rejected']
     const offered = choices.filter((c) => (c === 'always' ? lasting.length > 0 : c !== 'session' || !item.isSingle))
-    const summary = `${describePrincipal(principal)} asks to ${describeCapability(capability)}`
+    const asks = askedBy.kind === principal.kind ? 'asks to' : `asks whether ${describePrincipal(principal)} may`
+    const summary = `${describePrincipal(askedBy)} ${asks} ${describeCapability(capability)}`
     const warning = combines ? 'It could then both read your data and send it over the network.' : undefined
 
     let choice: Choice
     try {
       const question = { principal, sessionId, capability, toolCall, summary, reason, note, warning, choices: offered }
-      choice = await this.answerer!({ ...question, code: request.code }, withdrawn)
+      choice = await this.answerer!({ ...question, askedBy, code: request.code }, withdrawn)
     } catch {
       return 'unavailable'
     }

@@ -29,6 +29,8 @@ export type ApprovalRequest = {
 /** What an answerer shows. `reason` and `toolCall` are untrusted text. */
 export interface Question {
   principal: Principal
+  /** The principal, unless a third party puts a question of its own. */
+  askedBy?: Principal
   sessionId?: string
   capability: Capability
   toolCall?: ToolCall

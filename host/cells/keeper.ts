@@ -8,6 +8,8 @@ import type { Cell, CellOwner, Death } from './cell.ts'
 export class CellKeeper {
   readonly owner: CellOwner
   quarantine: UserError | undefined
+  /** Each is told once, when the quarantine is lifted. */
+  readonly onPardon = new Set<() => void>()
   readonly #start: (alone: boolean) => Cell
   readonly #released = new AbortController()
   #cell: Cell | undefined
@@ -41,6 +43,15 @@ export class CellKeeper {
     // A built-in's one cell serves every session, and one late mounting must not cost the others their tools.
     const isShared = this.owner.authority.principal.kind === 'builtin' && !this.owner.session
     return Boolean(death.hadNeighbours || death.isPlanned || isShared) && !death.cause && !this.quarantine
+  }
+
+  /** Gives a quarantined plugin a fresh start. */
+  pardon(): void {
+    if (!this.quarantine) return
+    this.quarantine = undefined
+    this.#deaths = []
+    for (const listener of this.onPardon) listener()
+    this.onPardon.clear()
   }
 
   release(): void {

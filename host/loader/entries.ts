@@ -78,7 +78,7 @@ export function withDescendants(fiber: Fiber): Fiber[] {
   return [fiber, ...fiber.children.flatMap(withDescendants)]
 }
 
-function everyEntry(entries: readonly Entry[]): Entry[] {
+export function everyEntry(entries: readonly Entry[]): Entry[] {
   return entries.flatMap((entry) => [entry, ...everyEntry(entry.children)])
 }
 

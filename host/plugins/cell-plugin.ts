@@ -21,10 +21,16 @@ export interface CellPluginOptions {
 }
 
 const mounts = new WeakMap<Fiber, Mount>()
+const keepers = new WeakMap<Fiber, CellKeeper>()
 
 /** The cell's side of a fiber, while it is loaded. */
 export function mountOf(fiber: Fiber): Mount | undefined {
   return mounts.get(fiber)
+}
+
+/** It outlasts a failure of the fiber. */
+export function keeperOf(fiber: Fiber): CellKeeper | undefined {
+  return keepers.get(fiber)
 }
 
 export function checkKeys(plugin: { Config?: object }, config: unknown): void {
@@ -37,6 +43,10 @@ export function cellPlugin(options: CellPluginOptions): Plugin<unknown> {
   async function apply(ctx: Context, config: unknown): Promise<void> {
     const { fiber } = ctx
     options.onLoad?.(fiber)
+    keepers.set(fiber, keeper)
+    // How the new load went is in the fiber's state.
+    const restart = (): unknown => fiber.restart().catch(() => {})
+    if (keeper.quarantine) keeper.onPardon.add(restart)
     checkKeys(options, config)
     const cell = await keeper.running()
     if (fiber.uid === null) return
@@ -46,10 +56,10 @@ export function cellPlugin(options: CellPluginOptions): Plugin<unknown> {
       if (fiber.uid === null) return
       if (keeper.quarantine) {
         options.onQuarantine?.(keeper.quarantine)
+        keeper.onPardon.add(restart)
         void fiber.fail(keeper.quarantine)
       } else if (fiber.state === FiberState.ACTIVE || keeper.mayBeInnocent(death)) {
-        // How the new load went is in the fiber's state.
-        fiber.restart().catch(() => {})
+        restart()
       }
     }
     ctx.effect(() => {

@@ -70,6 +70,8 @@ export class Resolver {
       return { ...common, plugin: perSessionPlugin(builtin, (each) => this.#keeperOf(builtin, each)), release() {} }
     }
     const keeper = perSession ? this.#keeperOf(builtin, session) : this.#sharedKeeper(builtin)
+    // A new session gets the try that a new run would, or it would start without these tools.
+    keeper.pardon()
     // Without a built-in, a run could only hang or mislead.
     const onQuarantine = (error: Error): void =>
       this.#ctx.emit('internal/fatal', error, perSession ? session : undefined)

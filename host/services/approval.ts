@@ -63,7 +63,7 @@ export class Approval extends Service {
     const asker = principal.kind === 'builtin' ? theModel : principal
     return this.ask(
       asker,
-      { ...request, reason: `(asked by ${principal.name}) ${reason}` },
+      asker === theModel ? { ...request, reason: `(asked by ${principal.name}) ${reason}` } : request,
       toolCall,
       asker === theModel,
     )

@@ -7,6 +7,7 @@ import { catalogue } from '../wire/catalogue.ts'
 import type { Control } from '../wire/control.ts'
 import { errorData } from '../wire/errors.ts'
 import { Peer, served, type PeerOptions } from '../wire/peer.ts'
+import { configForm } from './config-form.ts'
 import { describe, pluginOf } from './describe.ts'
 import { evaluateExpressions } from './expressions.ts'
 import { GuestMount } from './mount.ts'
@@ -32,6 +33,7 @@ export class Guest {
     this.#platform = platform
     const cell: Api<Control['cell']> = {
       describe: async () => describe(await this.#plugin.promise),
+      configForm: async (config) => configForm(await this.#plugin.promise, config),
       ping: async (text) => text,
       evaluate: async (sources, snapshot) => evaluateExpressions(sources, snapshot),
     }

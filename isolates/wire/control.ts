@@ -5,6 +5,7 @@ import {
   Callback,
   Count,
   Json,
+  JsonObject,
   method,
   Name,
   OneOf,
@@ -115,6 +116,7 @@ export const control = {
   },
   cell: {
     describe: method('async', 'basic', [], Description, patient),
+    configForm: method('async', 'basic', [Type.Optional(Json)], Type.Optional(JsonObject)),
     ping: method('async', 'basic', [Text], Text, patient),
     evaluate: method('async', 'basic', [Type.Array(Text), Json], Type.Array(Type.Object({ value: Answer }))),
   },

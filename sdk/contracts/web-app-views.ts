@@ -58,6 +58,8 @@ export interface SessionSummary {
   status: 'stored' | 'idle' | 'running'
   hasSandbox?: boolean
   panels?: PanelSummary[]
+  /** The rows that it has to do without. */
+  failed?: string[]
   /** A `steer` has been handed to the agent, which has yet to read it. */
   queue: { id: string; text: string; steer: boolean }[]
 }
