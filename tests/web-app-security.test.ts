@@ -3,6 +3,7 @@ import { createSocket } from 'node:dgram'
 import { once } from 'node:events'
 import { createServer, request } from 'node:http'
 import type { AddressInfo } from 'node:net'
+import { join } from 'node:path'
 import { text } from 'node:stream/consumers'
 import { expect, onTestFinished, test } from 'vitest'
 import { bash, Project } from './support/cli.ts'
@@ -22,9 +23,9 @@ import {
   type Server,
 } from './support/web.ts'
 
-function ask({ port }: Server, path: string, headers: Record<string, string> = {}) {
+function ask({ port }: Server, path: string, headers: Record<string, string> = {}, host = '127.0.0.1') {
   return new Promise<{ status?: number; headers; body: string }>((resolve, reject) => {
-    request({ host: '127.0.0.1', port, path, headers, agent: false })
+    request({ host, port, path, headers, agent: false })
       .on('response', async (reply) =>
         resolve({ status: reply.statusCode, headers: reply.headers, body: await text(reply) }),
       )
@@ -60,7 +61,8 @@ export function apply(ctx) {
 test("every route and socket, a plugin's included, needs the token and a right Host and Origin", async () => {
   const project = new Project()
   project.policy({ rules: [{ for: 'plugin', allow: { permissions: ['routes:own'] } }] })
-  const server = await serve(project, { args: [...project.plugin('counter', counter), '--trusted-host', 'box.test'] })
+  const args = [...project.plugin('counter', counter), '--host', '0.0.0.0', '--trusted-host', 'box.test']
+  const server = await serve(project, { args })
   const { token, port, origin } = server
   const authorization = `Bearer ${token}`
   const first = await ask(server, `/?token=${token}`)
@@ -70,6 +72,10 @@ test("every route and socket, a plugin's included, needs the token and a right H
   expect(cookie).not.toContain(token)
   expect((await ask(server, '/', { cookie })).status).toBe(200)
   expect((await ask(server, '/?token=stale', { cookie })).status).toBe(401)
+
+  // It listens on every address, and still answers only to the names that it was given.
+  expect((await ask(server, '/', { authorization }, '127.0.0.2')).status).toBe(403)
+  expect((await ask(server, '/', { authorization, host: 'box.test' }, '127.0.0.2')).status).toBe(200)
 
   const rebound = { host: `rebound.test:${port}`, origin: `http://rebound.test:${port}` }
   for (const [path, extra, granted] of [
@@ -113,6 +119,7 @@ test("every route and socket, a plugin's included, needs the token and a right H
   const busy = await project.cordon(['web', '--port', String(port)])
   expect(busy).toMatchObject({ stdout: '', stderr: expect.stringContaining('Choose another with --port') })
   expect(busy.code).not.toBe(0)
+  expect((await server.stop()).stderr).toContain('Listening on 0.0.0.0 without TLS')
 })
 
 test('a command, a plugin and another site cannot use the app', async () => {
@@ -173,23 +180,40 @@ test("a model's, a tool's, a file's and a plugin's text stays text, and a panel 
     </script><button onclick="location = '${site.url}/left'">Leave</button>`
   const plugin = `import Schema from '@deepseek-ai/schemastery'
     const markup = ${JSON.stringify(markup)}
-    export const inject = ['tools', 'commands', 'panels', 'settings']
+    export const inject = ['tools', 'commands', 'panels', 'settings', 'approval']
     export function apply(ctx) {
       ctx.settings.register('odd', Schema.object({ [markup]: Schema.string().description(markup) }))
       ctx.commands.register({ name: 'odd', description: markup, handler: () => ({ kind: 'success', text: markup }) })
       ctx.panels.register({ title: ${JSON.stringify(fileName)}, html: ${JSON.stringify(html)}, onMessage: () => 1 })
       ctx.tools.register({
-        name: 'odd', description: markup, parameters: { type: 'object' }, execute: () => markup,
+        name: 'odd', description: markup, parameters: { type: 'object' },
+        execute: (_, { agent }) => ctx.approval.request({ agent, toolName: 'bash', reason: markup }).then(() => markup),
         output: { schema: { type: 'string' }, render: (_, text) => [{ type: 'text', text }] },
         presentResult: () => ({ title: { type: 'script', props: { children: markup } }, content: [{ text: markup }, null] }),
       })
     }`
-  project.policy({ rules: [{ for: 'plugin', allow: { permissions: ['panels:own'] } }] })
+  project.policy({
+    rules: [
+      { for: 'plugin', allow: { permissions: ['panels:own'] } },
+      { for: 'plugin', ask: { hosts: [new URL(site.url).host] } },
+      { for: 'model', ask: { tools: ['odd'] } },
+    ],
+  })
+  project.write('../asker/index.js', `export const apply = () => void fetch('${site.url}/asked').catch(() => {})`)
+  project.write('../asker/patch.yml', JSON.stringify([{ insert: [{ id: 'asker', name: './index.js' }] }]))
+  const manifest = {
+    name: 'asker',
+    version: fileName,
+    description: markup,
+    type: 'module',
+    dsh: { bundle: { patch: './patch.yml' } },
+  }
+  project.write('../asker/package.json', JSON.stringify(manifest))
   const links = `![x](${site.url}/markdown) [bad](javascript:alert(1)) [data](data:text/html,x) [good](${site.url}/good)`
   const calls = [
     bash('ls *; cat */*'),
     call('read', { file_path: `${fileName}/${fileName}` }),
-    call('odd'),
+    call('odd', { markup }),
     call('todo_write', { todos: [null, { content: {} }] }),
   ]
   await project.model([
@@ -206,6 +230,12 @@ test("a model's, a tool's, a file's and a plugin's text stays text, and a panel 
   await isInert(fileName)
   await page.keyboard.press('Escape')
   await say(page, markup)
+  for (const asks of ['the model asks', 'plugin "odd" asks']) {
+    const approval = page.getByLabel('Approval').filter({ hasText: asks })
+    await approval.getByText('<script>fetch').waitFor()
+    await isInert(asks)
+    await approval.getByRole('button', { name: 'Allow once' }).click()
+  }
   await turns(page, 1)
   await say(page, 'links')
   await turns(page, 2)
@@ -237,6 +267,20 @@ test("a model's, a tool's, a file's and a plugin's text stays text, and a panel 
   await link(page, 'Plugins').click()
   await page.locator('.cell', { hasText: 'odd' }).click()
   await isInert('Settings: odd')
+
+  await button(page, 'Install').click()
+  await page.getByLabel('Source').fill(join(project.root, 'asker'))
+  await button(page, 'Review').click()
+  await isInert(`asker ${fileName}`)
+  await button(page, 'Accept and install').click()
+  await page.getByRole('dialog').waitFor({ state: 'detached' })
+  // Its question belongs to no session, and shows where the user is.
+  await shows(page, 'plugin "asker" asks to connect')
+  await button(page, 'Deny').click()
+  await page.getByLabel('Approval').waitFor({ state: 'detached' })
+  await link(page, 'Audit').click()
+  await page.getByRole('row', { name: /plugin odd.*use the tool bash/ }).click()
+  await isInert('onerror=fetch')
   expect([site.paths, packets]).toEqual([[], 0])
   await page.goto(site.url)
   await page.evaluate(dials)

@@ -269,11 +269,12 @@ test('approvals and questions outlive a reload, stay in step across tabs, and ar
 
 const greeter = `import Schema from '@deepseek-ai/schemastery'
 export const inject = ['tools', 'settings', 'panels', 'shell']
-export function apply(ctx) {
+export const Config = Schema.object({ mark: Schema.string().max(1).default(''), pin: Schema.string().role('secret') })
+export function apply(ctx, { mark }) {
   const settings = ctx.settings.register('greeter', Schema.object({
     word: Schema.string().default('Hello'), times: Schema.natural().max(3).default(1), key: Schema.string().role('secret'),
   }))
-  const greeting = () => settings.get().word.repeat(settings.get().times)
+  const greeting = () => settings.get().word.repeat(settings.get().times) + mark
   ctx.tools.register({
     name: 'greet', description: 'Greets.', parameters: { type: 'object' },
     output: { schema: { type: 'string' }, render: (_, text) => [{ type: 'text', text }] },
@@ -304,6 +305,8 @@ test('a plugin is installed from its sheet, set up, shown, and has its grants re
   await link(page, 'Plugins').click()
   await choose('waiter')
   await detail.getByText(/waits for "nothingHere"/).waitFor()
+  await button(page, 'Disable').click()
+  await detail.getByText(/has the last word/).waitFor()
 
   await button(page, 'Install').click()
   await page.getByLabel('Source').fill(join(project.root, 'greeter'))
@@ -317,19 +320,31 @@ test('a plugin is installed from its sheet, set up, shown, and has its grants re
   await page.getByLabel('word').fill('Hi')
   await page.getByLabel('key').fill('a-private-value')
   await page.getByLabel('times').fill('9')
-  await button(page, 'Save').click()
+  const save = (form: string) => page.getByLabel(`Settings: ${form}`).getByRole('button', { name: 'Save' }).click()
+  await save('greeter')
   await detail.getByRole('alert').getByText(/times/).waitFor()
   await page.getByLabel('times').fill('2')
-  await button(page, 'Save').click()
+  await save('greeter')
   await page.getByPlaceholder('Set. Type to replace it').waitFor()
   expect(await page.getByLabel('key').inputValue()).toBe('')
+
+  const patched = () => readFileSync(join(project.home, 'profiles/web/cordis.patch.yml'), 'utf8')
+  await page.getByLabel('mark').fill('too long')
+  await save('Config')
+  await detail.getByText(/Nothing was changed[^]*mark/).waitFor()
+  expect(patched()).not.toContain('greeter')
+  await page.getByLabel('mark').fill('.')
+  await page.getByLabel('pin').fill('a-private-pin')
+  await save('Config')
+  await page.getByLabel('Settings: Config').getByPlaceholder('Set. Type to replace it').waitFor()
+  expect(patched()).toMatch(/greeter[^]*mark: \./)
 
   await link(page, 'New session').click()
   await say(page, 'greet me')
   await turns(page, 1)
-  expect(await page.locator('.card', { hasText: 'A greeting' }).locator('em').innerText()).toBe('HiHi')
+  expect(await page.locator('.card', { hasText: 'A greeting' }).locator('em').innerText()).toBe('HiHi.')
   await link(page, 'Greeter').click()
-  await page.frameLocator('iframe').getByText('HiHi, Ada').waitFor()
+  await page.frameLocator('iframe').getByText('HiHi., Ada').waitFor()
 
   await link(page, 'Plugins').click()
   await choose('greeter')
@@ -342,6 +357,7 @@ test('a plugin is installed from its sheet, set up, shown, and has its grants re
     .waitFor()
   await button(page, 'Uninstall').click()
   await page.locator('.cell', { hasText: 'greeter' }).waitFor({ state: 'detached' })
+  expect(patched(), 'a patch for a missing row would stop the next start').not.toContain('greeter')
 
   await choose('tool-search')
   await button(page, 'Disable').click()
@@ -372,7 +388,9 @@ test('a program shows its calls, and a generated plugin adds a panel once its co
   await link(page, 'New session').click()
   await page.getByLabel('Preset').selectOption('cordis')
   await say(page, 'make a clock')
-  expect(await page.getByLabel('Approval').innerText()).toMatch(/panels:own[^]*title: 'Clock'/)
+  const asked = await page.getByLabel('Approval').innerText()
+  expect(asked).toContain('panels:own')
+  expect(asked.match(/title: 'Clock'/g)).toHaveLength(1)
   await button(page, 'Allow once').click()
   await link(page, 'Clock').click()
   await page.frameLocator('iframe').getByText('Tick').waitFor()
@@ -381,4 +399,70 @@ test('a program shows its calls, and a generated plugin adds a panel once its co
     .getByLabel(/^generated/)
     .getByText('clock-1')
     .waitFor()
+})
+
+const moody = `export const inject = ['tools', 'approval']
+export function apply(ctx) {
+  const output = { schema: { type: 'string' }, render: (_, text) => [{ type: 'text', text }] }
+  const add = (name, execute, view) =>
+    ctx.tools.register({ name, description: '', parameters: { type: 'object' }, output, execute, presentResult: () => view })
+  add('wonder', (_, { agent }) => ctx.approval.request({ agent, toolName: 'bash', reason: 'Just checking' }),
+    { card: 'terminal', title: 'make all', output: 'Built.' })
+  add('change', () => 'ok', { card: 'diff', title: 'One file', diffs: [{ path: 'a.txt', oldText: 'old', newText: 'new' }] })
+  add('die', () => new Promise(() => setTimeout(() => { throw new Error('on purpose') })))
+}`
+
+test('a plugin asks in its own name and draws cards, "Always" is kept, and a quarantine can be lifted', async () => {
+  const project = new Project()
+  const frameBytes = 20_000
+  project.policy({
+    limits: { quarantineCrashes: 1 },
+    rules: [
+      { for: 'model', ask: { tools: ['glob'] } },
+      { for: 'builtin', name: 'tool-todo', limits: { frameBytes } },
+    ],
+  })
+  const glob = call('glob', { pattern: '*' })
+  const todo = (count: number) =>
+    call('todo_write', { todos: Array(count).fill({ content: 'x'.repeat(500), status: 'pending' }) })
+  const done = { text: 'done' }
+  const model = await project.model([
+    ...[call('wonder'), call('change'), glob, call('die')].map((each) => ({ calls: [each] })),
+    done,
+    { calls: [todo(frameBytes / 500)] },
+    { calls: [glob, call('change'), todo(1)] },
+    done,
+  ])
+  const page = await visit((await serve(project, { args: project.plugin('moody', moody) })).url)
+  await say(page, 'first')
+  expect(await page.getByLabel('Approval').innerText()).toMatch(
+    /^Plugin "moody" asks whether the model[^]*Who\s+plugin moody/i,
+  )
+  await button(page, 'Allow once').click()
+  await page.getByLabel('Approval').filter({ hasText: 'glob' }).getByRole('button', { name: 'Always' }).click()
+  await turns(page, 1)
+  expect(await card(page, 'wonder').innerText()).toMatch(/make all[^]*Built\.$/)
+  expect(await card(page, 'change').locator('del, ins').allInnerTexts()).toEqual(['old', 'new'])
+
+  await link(page, 'Not running: moody').click()
+  await page.locator('.cell', { hasText: 'moody' }).click()
+  await page.getByRole('alert').getByText('is quarantined').waitFor()
+  await button(page, 'Restart').click()
+  await page.getByLabel('Plugin', { exact: true }).getByText('active', { exact: true }).waitFor()
+
+  await link(page, /^first/).click()
+  await say(page, 'too much')
+  await link(page, 'Not running: tool-todo').waitFor()
+  await turns(page, 2)
+  await link(page, 'New session').click()
+  await say(page, 'second')
+  await turns(page, 1)
+  expect(toolResults(model.requests.at(-1)!)).toEqual([
+    expect.stringMatching(/no files/i),
+    'ok',
+    expect.stringMatching(/1 pending/),
+  ])
+  await link(page, /^first/).click()
+  await turns(page, 2)
+  await link(page, /^Not running/).waitFor({ state: 'detached' })
 })

@@ -6,6 +6,7 @@ import type { SessionSummary } from '../../sdk/contracts/web-app-views.ts'
 import { textOf } from '../../sdk/messages.ts'
 import { UserError } from '../errors.ts'
 import type { Harness } from '../harness.ts'
+import { everyEntry } from '../loader/entries.ts'
 import { withScope } from '../services/caller.ts'
 import type { LiveAgent } from '../services/live-agent.ts'
 import type { OwnedPanel, Panels } from '../services/panels.ts'
@@ -44,6 +45,7 @@ export class Conversation {
       status,
       model: `${options.provider}/${options.model}`,
       panels: this.#panels.map(({ id, title, owner }) => ({ id, title, owner })),
+      failed: this.#failedRows,
       hasSandbox: this.harness.hasSandbox(session),
       queue: this.#queue.map(({ message, steer }) => ({
         id: message.id,
@@ -57,6 +59,12 @@ export class Conversation {
     const provider = withScope(this.harness.ctx, this.agent.session).get('userTerminal')
     if (provider) return provider
     throw new UserError('There is no terminal. Enable the plugin user-terminal.')
+  }
+
+  get #failedRows(): string[] {
+    const { host, sessions } = this.harness.compositions
+    const entries = everyEntry([...host.entries(), ...(sessions.get(this.agent.session)?.entries() ?? [])])
+    return entries.filter(({ state }) => state === 'failed').map(({ row }) => row.id)
   }
 
   get #panels(): OwnedPanel[] {

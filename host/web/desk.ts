@@ -23,7 +23,7 @@ import { Library, maxTitleLength, requestAt } from './library.ts'
 import { Logs } from './logs.ts'
 import { Places } from './places.ts'
 import { PluginBoard } from './plugins.ts'
-import { patchRow } from './profile-patch.ts'
+import { ProfilePatch } from './profile-patch.ts'
 import { Prompts } from './prompts.ts'
 
 export interface DeskOptions extends HarnessOptions {
@@ -44,6 +44,7 @@ export class Desk {
   readonly #library: Library
   readonly #logs: Logs
   readonly #installs: Installs
+  readonly #patch: ProfilePatch
   readonly #conversations: Conversations
   readonly #retiring: NodeJS.Timeout
   #notices: Overview['notices'] = []
@@ -57,6 +58,7 @@ export class Desk {
     }
     const places = (this.places = new Places({ ...options, notify }))
     this.#options = options
+    this.#patch = new ProfilePatch(places, options.profile)
     this.#library = new Library(places.home)
     this.#logs = new Logs(places.home)
     const { env, sandbox } = options
@@ -88,14 +90,14 @@ export class Desk {
   api(credentials: Credentials): WebApp {
     const { places } = this
     const { home } = places
-    const { profile, env, model } = this.#options
+    const { env, model } = this.#options
     const [library, logs, conversations] = [this.#library, this.#logs, this.#conversations]
     return {
       welcome: async () => this.welcome(),
       overview: (_, signal) => this.#overviews(signal),
       folders: ({ path }) => listFolder(path || env.HOME || homedir()),
       prepare: (place) => places.readiness(place, model),
-      setProvider: (choice) => setProvider({ places, credentials, profile }, choice),
+      setProvider: (choice) => setProvider({ credentials, patch: this.#patch }, choice),
       demo: () => this.#demo(),
 
       create: async (request) => (await conversations.create(request)).agent.id,
@@ -153,10 +155,7 @@ export class Desk {
       },
 
       plugins: async (request) => (await this.#board(request)).report(),
-      changePlugin: async ({ key, action, ...request }) => {
-        const board = await this.#board(request)
-        await board.change(key, action, (id, disabled) => patchRow(places, profile, id, ['disabled'], disabled))
-      },
+      changePlugin: async ({ key, action, ...site }) => (await this.#board(site)).change(key, action),
       settings: async ({ key, ...site }) => (await this.#board(site)).settings(key),
       saveSettings: async ({ key, namespace, edits, revision, ...site }) =>
         (await this.#board(site)).saveSettings(key, namespace, edits, revision),
@@ -198,7 +197,12 @@ export class Desk {
 
   async #board({ session, ...place }: Place & { session?: string }): Promise<PluginBoard> {
     const open = session === undefined ? undefined : this.#conversations.find(session)
-    return new PluginBoard(open?.harness ?? (await this.places.open(place)), open?.agent.session, this.#installs)
+    return new PluginBoard(
+      open?.harness ?? (await this.places.open(place)),
+      open?.agent.session,
+      this.#installs,
+      this.#patch,
+    )
   }
 
   async #demo(): Promise<string> {

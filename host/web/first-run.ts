@@ -6,8 +6,7 @@ import type { ProviderChoice } from '../../sdk/contracts/web-app.ts'
 import { UserError } from '../errors.ts'
 import { fileError } from '../files/private-file.ts'
 import type { Credentials } from '../secrets/index.ts'
-import type { Places } from './places.ts'
-import { patchRow } from './profile-patch.ts'
+import type { ProfilePatch } from './profile-patch.ts'
 
 const maxFolders = 1000
 const keyNames = { deepseek: 'DEEPSEEK_API_KEY', openai: 'OPENAI_API_KEY', local: 'LOCAL_API_KEY' }
@@ -22,7 +21,7 @@ export async function listFolder(given: string): Promise<Folder> {
 }
 
 export async function setProvider(
-  { places, credentials, profile }: { places: Places; credentials: Credentials; profile: string },
+  { credentials, patch }: { credentials: Credentials; patch: ProfilePatch },
   { kind, key = '', url = '', model = '' }: ProviderChoice,
 ): Promise<void> {
   if (kind !== 'local') return credentials.set(keyNames[kind], key.trim())
@@ -32,5 +31,5 @@ export async function setProvider(
   if (!model.trim()) throw new UserError("Give the model's name, as the server knows it.")
   if (key.trim()) await credentials.set(keyNames.local, key.trim())
   const provider = { baseURL: url.trim(), defaultModel: model.trim(), ...(key.trim() && { apiKeyEnv: keyNames.local }) }
-  await patchRow(places, profile, 'llm-openai', ['config', 'providers', 'local'], provider)
+  await patch.set('llm-openai', ['config', 'providers', 'local'], provider)
 }

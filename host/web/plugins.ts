@@ -1,4 +1,5 @@
 // The plugins of one workspace as the web app shows and changes them.
+import { applyEdit, asEdits, asSection } from '../../isolates/guest/facades/settings-layers.ts'
 import type { Fiber } from '../../kernel/index.ts'
 import { isThirdParty, type Grants, type Principal } from '../../policies/index.ts'
 import { permissions } from '../../sdk/contracts/permissions.ts'
@@ -8,13 +9,15 @@ import type { Authority } from '../authority.ts'
 import { UserError } from '../errors.ts'
 import type { Harness } from '../harness.ts'
 import { everyFiber, inspect, type FiberView, type Inspection } from '../inspect/index.ts'
-import { withDescendants, type Entry } from '../loader/entries.ts'
-import { mountOf } from '../plugins/cell-plugin.ts'
+import { everyEntry, withDescendants, type Entry } from '../loader/entries.ts'
+import { mapExpressions } from '../loader/rows.ts'
+import { keeperOf, mountOf } from '../plugins/cell-plugin.ts'
 import { GrantStore } from '../policy/index.ts'
 import type { LiveSession } from '../services/sessions/index.ts'
 import type { Settings } from '../services/settings/index.ts'
 import { auditPage } from './audit.ts'
 import type { Installs } from './installs.ts'
+import { canPatch, type ProfilePatch } from './profile-patch.ts'
 
 type Action = PluginView['actions'][number]
 
@@ -35,11 +38,13 @@ export class PluginBoard {
   readonly #harness: Harness
   readonly #session: LiveSession | undefined
   readonly #installs: Installs
+  readonly #patch: ProfilePatch
 
-  constructor(harness: Harness, session: LiveSession | undefined, installs: Installs) {
+  constructor(harness: Harness, session: LiveSession | undefined, installs: Installs, patch: ProfilePatch) {
     this.#harness = harness
     this.#session = session
     this.#installs = installs
+    this.#patch = patch
   }
 
   async report(): Promise<PluginReport> {
@@ -73,24 +78,25 @@ export class PluginBoard {
     return { plugins, runners: runners.map(({ name, memoryBytes }) => ({ name, memoryBytes })) }
   }
 
-  /** `setDisabled` writes the choice down, and resolves when it has been applied. */
-  async change(
-    key: string,
-    action: Action,
-    setDisabled: (id: string, disabled: boolean) => Promise<void>,
-  ): Promise<void> {
+  async change(key: string, action: Action): Promise<void> {
     const plugin = await this.#find(key)
     const { view, fiber, principal } = plugin
     if (!this.#actionsOf(plugin).includes(action)) throw new UserError(`You cannot ${action} this plugin now.`)
     const installed = plugin.entry?.row.insertedBy.layer.owner
-    if (action === 'restart') return void (await fiber!.restart())
-    if (action === 'uninstall') return this.#installs.remove(installed!)
-    if (action === 'revoke') return installed ? this.#installs.revoke(installed) : this.#forget(principal!)
-    await setDisabled(view.id, action === 'disable')
-    const { row, state } = (await this.#find(key)).entry!
-    if ((state === 'disabled') !== (action === 'disable')) {
-      throw new UserError(`${row.setBy.disabled?.position ?? 'Another file'} has the last word. Change it there.`)
+    if (action === 'restart') {
+      const keeper = keeperOf(fiber!)
+      // A pardon restarts the plugin in every session that lost it.
+      if (keeper?.quarantine) keeper.pardon()
+      else await fiber!.restart()
+      return void (await fiber!.await())
     }
+    if (action === 'uninstall') return this.#uninstall(installed!)
+    if (action === 'revoke') return installed ? this.#installs.revoke(installed) : this.#forget(principal!)
+    const { row } = plugin.entry!
+    if (!canPatch(row, 'disabled')) {
+      throw new UserError(`${(row.setBy.disabled ?? row.insertedBy).position} has the last word. Change it there.`)
+    }
+    await this.#patch.set(view.id, ['disabled'], action === 'disable')
   }
 
   async settings(key: string): Promise<SettingsDescriptor[]> {
@@ -108,10 +114,35 @@ export class PluginBoard {
   }
 
   async #formsOf(key: string): Promise<SettingsForm[]> {
-    const { fiber } = await this.#find(key)
+    const plugin = await this.#find(key)
+    const { fiber } = plugin
     const { forms } = this.#harness.ctx.get('settings') as unknown as Settings
     const own = new Set(fiber && withDescendants(fiber))
-    return forms.for(this.#session).flatMap(({ ctx, item }) => (own.has(ctx.fiber) ? item : []))
+    const registered = forms.for(this.#session).flatMap(({ ctx, item }) => (own.has(ctx.fiber) ? item : []))
+    return [...registered, ...(await this.#configForms(key, plugin))]
+  }
+
+  /** A patch replaces a config whole, and a package's `!!js` must not be copied into a file of the user's. */
+  async #configForms(key: string, { entry, fiber }: Mounted): Promise<SettingsForm[]> {
+    if (!entry || !fiber || !canPatch(entry.row, 'config') || hasExpressions(entry.row.config)) return []
+    const { id, config = {} } = entry.row
+    const form = await keeperOf(fiber)?.cell?.control.configForm(config)
+    const mutate = async (edits: unknown[]): Promise<void> => {
+      const undo = await this.#patch.set(id, ['config'], asEdits(edits).reduce(applyEdit, asSection(config)))
+      const { error } = (await this.#find(key)).entry!
+      if (!error) return
+      await undo()
+      throw new UserError(`Nothing was changed: ${error.message}`)
+    }
+    return form
+      ? [{ namespace: 'Config', describe: async () => ({ ...form, revision: 0, applies: 'live' }), mutate }]
+      : []
+  }
+
+  async #uninstall(name: string): Promise<void> {
+    const rows = [...(await this.#survey()).mounted.values()].flatMap(({ entry }) => entry?.row ?? [])
+    await this.#patch.forget(rows.filter(({ insertedBy }) => insertedBy.layer.owner === name).map(({ id }) => id))
+    await this.#installs.remove(name)
   }
 
   async #forget(principal: Principal): Promise<void> {
@@ -164,8 +195,10 @@ export class PluginBoard {
   }
 }
 
-function everyEntry(entries: readonly Entry[]): Entry[] {
-  return entries.flatMap((entry) => [entry, ...everyEntry(entry.children)])
+function hasExpressions(config: unknown): boolean {
+  let isFound = false
+  mapExpressions(config, () => (isFound = true))
+  return isFound
 }
 
 function authorityOf(fiber: Fiber): Authority | undefined {

@@ -47,13 +47,13 @@ export class Prompts {
     }
     const answerer: Answerer = async (question, signal) => {
       const { principal, capability, toolCall, summary, reason, note, code, warning, choices, sessionId } = question
-      const { kind, name, digest } = principal
+      const { kind, name, digest } = question.askedBy ?? principal
       const rule = inlineYaml(ruleAllowing(principal, capability).allow)
       const prompt = {
         principal: { kind, name, digest },
         summary,
         rule,
-        preview: toolCall?.preview ?? question.code,
+        preview: toolCall?.preview,
         reason,
         note,
         code,

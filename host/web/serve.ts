@@ -29,6 +29,7 @@ export async function serve<T>(options: ServeOptions, stopped: Promise<T>): Prom
     const failed = new Promise<never>((_, reject) => ctx.on('internal/fatal', reject))
     const setup = { ...options.server, assets: distPath('web') }
     let address: ServerAddress | undefined
+    const opening = Promise.withResolvers<unknown>()
     desk.places.onOpen.add((harness) => {
       harness.core.credentials.redactor.add('CORDON_WEB_TOKEN', setup.token)
       if (address) routesOf(harness).announce(address)
@@ -38,7 +39,7 @@ export async function serve<T>(options: ServeOptions, stopped: Promise<T>): Prom
       setup: async () => ({ ...setup, ...address }),
       listening: async (announced) => void (address = announced),
       async *route(request) {
-        await warm
+        await opening.promise
         const servers = desk.places.running().map(routesOf)
         const owner = servers.find((server) => server.match(request.url.split('?')[0]!)) ?? routesOf(front!)
         yield* owner.dispatch(request)
@@ -51,7 +52,7 @@ export async function serve<T>(options: ServeOptions, stopped: Promise<T>): Prom
     if (!address) throw new UserError(`Nothing in the profile ${options.profile} serves the app. Add the web bundle.`)
     const { workspace } = desk.welcome()
     // The first page shows whatever goes wrong here.
-    const warm = workspace && desk.places.open({ workspace }).catch((error: Error) => core.notify(error.message))
+    opening.resolve(workspace && desk.places.open({ workspace }).catch((error: Error) => core.notify(error.message)))
     options.onReady(address)
     return await Promise.race([stopped, failed])
   } finally {

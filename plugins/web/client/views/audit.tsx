@@ -7,6 +7,7 @@ import { asText, counted, dateTime, visible } from '../format.ts'
 import { useLoaded, useSettled } from '../hooks.ts'
 import { Empty, Facts, Header, IconButton, Picker, Problem, SearchBox, Waiting } from '../parts/basics.tsx'
 import { Code } from '../parts/markdown.tsx'
+import { Prompts } from '../parts/prompts.tsx'
 import { sessionOf } from '../state.ts'
 
 const pageRows = 200
@@ -33,6 +34,7 @@ export function Audit(): VNode {
           </span>
         )}
       </Header>
+      <Prompts />
       <div class="split">
         <div class="stage">
           <div class="toolbar">

@@ -3,7 +3,7 @@ import type { VNode } from 'preact'
 import { useLayoutEffect, useMemo, useRef, useState } from 'preact/hooks'
 import type { Message, SessionSummary } from '../../../../sdk/index.ts'
 import { call } from '../api.ts'
-import { count, counted, duration } from '../format.ts'
+import { count, counted, duration, visible } from '../format.ts'
 import { useLoaded } from '../hooks.ts'
 import type { Log } from '../log/follow.ts'
 import { wordsOf } from '../log/trajectory.ts'
@@ -86,6 +86,11 @@ export function Chat({ id, summary, log }: { id: string; summary?: SessionSummar
         {summary ? <Controls {...summary} onSend={toEnd} /> : <p class="note">This session can only be read here.</p>}
         <p class="status faint">
           {isPlanning && <span class="tag attention">Plan mode: read-only</span>}
+          {summary?.failed?.[0] && (
+            <a class="bad" href={`#/plugins/${id}`}>
+              Not running: {visible(summary.failed.join(', '))}
+            </a>
+          )}
           {totals.steps > 0 && <span aria-label="Usage">{usageOf(totals)}</span>}
           {summary && <span>{summary.hasSandbox ? 'Sandbox running' : 'Sandbox stopped'}</span>}
         </p>

@@ -3,6 +3,7 @@ import { useEffect, useMemo, useRef, useState } from 'preact/hooks'
 import { call } from '../api.ts'
 import { useAction, useLoaded } from '../hooks.ts'
 import { Dialog, Facts, Problem, Spinner, Waiting } from '../parts/basics.tsx'
+import { Prompts } from '../parts/prompts.tsx'
 
 export function InstallDialog({ onClose }: { onClose(): void }): VNode {
   const [id, setId] = useState<string>()
@@ -73,6 +74,8 @@ function Sheet({ id, onDone }: { id: string; onDone(): void }): VNode {
           ))}
         </div>
       )}
+      {/* The plugin may ask for something as it starts, and this dialog covers the page. */}
+      {isBusy && <Prompts />}
       <Problem>{error ?? loaded.error}</Problem>
       <button
         class="primary end"

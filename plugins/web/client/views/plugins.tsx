@@ -6,6 +6,7 @@ import { call } from '../api.ts'
 import { dateTime, duration, folderName, mebibytes, visible } from '../format.ts'
 import { useAction, useLoaded } from '../hooks.ts'
 import { Empty, Facts, Header, IconButton, Picker, Problem, Waiting } from '../parts/basics.tsx'
+import { Prompts } from '../parts/prompts.tsx'
 import { go, overview, sessionOf, workspace } from '../state.ts'
 import { Graph } from './graph.tsx'
 import { InstallDialog } from './install.tsx'
@@ -52,7 +53,11 @@ export function Plugins({ session: id }: { session?: string }): VNode {
           <Plus /> Install
         </button>
       </Header>
-      {isInstalling && <InstallDialog onClose={() => (setInstalling(false), reload())} />}
+      {isInstalling ? (
+        <InstallDialog onClose={() => (setInstalling(false), reload())} />
+      ) : (
+        <Prompts session={session?.id} />
+      )}
       {!site ? (
         <Empty icon={Folder} title="Plugins run in a workspace">
           <a href="#/">Choose one</a>
@@ -114,7 +119,7 @@ function Detail(props: { site: Site; plugin: PluginView; onChange(): void; onClo
           Provides: plugin.provides.join(', '),
         }}
       />
-      {state === 'active' && <Settings site={site} plugin={key} />}
+      <Settings site={site} plugin={key} state={state} />
       {principal && (
         <>
           <h3>It may</h3>

@@ -1,6 +1,6 @@
 // A form drawn from a plugin's schemastery schema, which arrives as data. The plugin's own cell checks the values.
 import type { TargetedSubmitEvent, VNode } from 'preact'
-import { useState } from 'preact/hooks'
+import { useRef, useState } from 'preact/hooks'
 import type { SettingsDescriptor, SettingsEdit } from '../../../../sdk/index.ts'
 import { call } from '../api.ts'
 import { asRecord, asText } from '../format.ts'
@@ -20,8 +20,11 @@ interface Field {
 const maxDepth = 5
 const maxFields = 200
 
-export function Settings({ site, plugin }: { site: Site; plugin: string }): VNode {
-  const { value: forms = [], error, reload } = useLoaded(plugin, () => call('settings', { ...site, key: plugin }))
+export function Settings({ site, plugin, state }: { site: Site; plugin: string; state: string }): VNode {
+  const { value, error, reload } = useLoaded(state, () => call('settings', { ...site, key: plugin }))
+  // Saving a config restarts the plugin, and the form stays on show meanwhile.
+  const last = useRef(value)
+  const forms = (last.current = value ?? last.current) ?? []
   const save = ({ ns: namespace, revision }: SettingsDescriptor, edits: SettingsEdit[]): Promise<void> =>
     call('saveSettings', { ...site, key: plugin, namespace, revision, edits }).finally(reload)
   return (
@@ -34,7 +37,13 @@ export function Settings({ site, plugin }: { site: Site; plugin: string }): VNod
   )
 }
 
-function Form({ form, onSave }: { form: SettingsDescriptor; onSave(edits: SettingsEdit[]): Promise<void> }): VNode {
+function Form({
+  form,
+  onSave,
+}: {
+  form: SettingsDescriptor
+  onSave(edits: SettingsEdit[]): Promise<void>
+}): VNode | null {
   const fields = fieldsOf(form)
   /** Only what the user has touched is written, so the rest goes on following its default. */
   const [typed, setTyped] = useState<Record<number, string>>({})
@@ -51,9 +60,10 @@ function Form({ form, onSave }: { form: SettingsDescriptor; onSave(edits: Settin
     })
   }
 
+  if (fields.length === 0) return null
   return (
     <form class="stack" aria-label={`Settings: ${form.ns}`} onSubmit={save}>
-      <h3>Settings: {asText(form.ns)}</h3>
+      <h3>{form.ns === 'Config' ? 'Configuration' : `Settings: ${asText(form.ns)}`}</h3>
       {fields.map((field, index) => (
         <label class="field">
           {field.path.join('.')}
