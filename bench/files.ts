@@ -6,7 +6,7 @@ import { join } from 'node:path'
 import { promisify } from 'node:util'
 import { rgPath } from '@vscode/ripgrep'
 import { startModel, toolResults } from '../tests/support/model-server.ts'
-import { median } from './agents/drive.ts'
+import { median } from './support/table.ts'
 
 const rounds = 5
 const [folderCount, filesPerFolder] = [5_000, 20]

@@ -1,6 +1,7 @@
 // The kernel against @deepseek-ai/cordis: the same workloads, interleaved, compared by their medians.
 import * as cordis from '@deepseek-ai/cordis'
 import * as kernel from '../kernel/index.ts'
+import { median } from './support/table.ts'
 
 type Runtime = Pick<typeof kernel, 'Context' | 'Service'>
 
@@ -104,10 +105,6 @@ async function time(workload: Workload, runtime: Runtime): Promise<number> {
   const start = performance.now()
   await work()
   return performance.now() - start
-}
-
-function median(samples: number[]): number {
-  return samples.toSorted((a, b) => a - b)[samples.length >> 1] ?? NaN
 }
 
 export async function run(): Promise<void> {

@@ -1,4 +1,3 @@
-// node bench/run-code.ts
 // What a step costs in the `code` preset, beside a `read` step in the standard one. The model answers at once, so
 // there is no time to start the next isolate ahead of its use.
 import { mkdtempSync, rmSync } from 'node:fs'
@@ -6,8 +5,9 @@ import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { program } from '../tests/support/generated.ts'
 import { cordon, type Contender } from './agents/contenders.ts'
-import { drive, median, type Job } from './agents/drive.ts'
+import { drive, type Job } from './agents/drive.ts'
 import { measures } from './agents/measures.ts'
+import { median } from './support/table.ts'
 
 const rounds = 7
 const standard = cordon('bwrap')

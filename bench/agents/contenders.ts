@@ -1,6 +1,7 @@
 // Cordon and its peers, each with its default settings, pointed at a model on loopback and at nothing else.
 import { execFileSync } from 'node:child_process'
 import { existsSync, mkdirSync, writeFileSync } from 'node:fs'
+import { homedir } from 'node:os'
 import { dirname, join } from 'node:path'
 import { packageRoot } from '../../host/paths.ts'
 import type { Call } from '../../tests/support/model-server.ts'
@@ -12,6 +13,8 @@ export interface Contender {
   bash(command: string): Call
   read(path: string): Call
 }
+
+export const peers = process.env.CORDON_BENCH_PEERS ?? join(homedir(), '.cache', 'cordon-bench-peers')
 
 const task = 'Do the task.'
 const key = 'sk-bench-0123456789abcdef'

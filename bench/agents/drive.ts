@@ -1,11 +1,15 @@
 // One run of one contender against a scripted model. A run whose results are wrong is an error, never a figure.
 import { spawn } from 'node:child_process'
 import { once } from 'node:events'
-import { globSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs'
+import { mkdirSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { text } from 'node:stream/consumers'
 import { startModel, toolResults, type Call, type Reply } from '../../tests/support/model-server.ts'
+import { pssMib } from '../support/processes.ts'
 import type { Contender } from './contenders.ts'
+
+export { median } from '../support/table.ts'
+export { pssMib }
 
 export interface Job {
   /** The call of each step, and a text that its result must hold. */
@@ -69,22 +73,4 @@ export async function drive(contender: Contender, scratch: string, job: Job): Pr
     lastRequestToExitMs: endedAt - requests.at(-1)!.arrivedAt,
     peakPssMib,
   }
-}
-
-/** The proportional set size of a process and all its descendants. */
-export function pssMib(pid: number): number {
-  try {
-    const own = Number(/^Pss:\s+(\d+)/m.exec(readFileSync(`/proc/${pid}/smaps_rollup`, 'utf8'))?.[1] ?? 0) / 1024
-    const children = globSync(`/proc/${pid}/task/*/children`).flatMap(
-      (file) => readFileSync(file, 'utf8').match(/\d+/g) ?? [],
-    )
-    return children.reduce((sum, child) => sum + pssMib(Number(child)), own)
-  } catch {
-    // It has ended since its parent listed it.
-    return 0
-  }
-}
-
-export function median(values: readonly number[]): number {
-  return values.toSorted((a, b) => a - b)[Math.floor(values.length / 2)]!
 }
