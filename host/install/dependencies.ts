@@ -3,12 +3,13 @@ import { existsSync, readFileSync, renameSync, rmSync, writeFileSync } from 'nod
 import { join } from 'node:path'
 import { suppliedName } from '../../sdk/dsh/names.ts'
 import { isMapping } from '../loader/rows.ts'
-import { isBuiltIn, mcpClient, packageNameOf, type Manifest } from './entry.ts'
+import { entriesOf } from '../sandbox/files.ts'
+import { isBuiltIn, manifestOf, mcpClient, packageNameOf, type Manifest } from './entry.ts'
 import { npm, type Surroundings } from './programs.ts'
 import { assertSelfContained, filesOf, refusal } from './tree.ts'
 
 export interface NpmLock {
-  packages: Record<string, { resolved?: string; hasInstallScript?: boolean }>
+  packages: Record<string, { resolved?: string; hasInstallScript?: boolean; optionalDependencies?: Ranges }>
 }
 
 type Ranges = Record<string, string>
@@ -56,6 +57,23 @@ function wantedBy(root: string, manifest: Manifest, forBuild: boolean): Record<s
   return { dependencies: Object.fromEntries(required), optionalDependencies: Object.fromEntries(optional) }
 }
 
+function onlyDsh(ranges: Ranges = {}): Ranges {
+  const isDsh = ([name, range]: [string, string]): boolean =>
+    /^@deepseek-ai\/[\w-]+$/.test(name) && !notFromRegistry.test(range)
+  return Object.fromEntries(Object.entries(ranges).filter(isDsh))
+}
+
+/** DSH's packages name one another as peers, since DSH holds them all. These are imported by an installed one. */
+function missingPeers(root: string): Ranges {
+  const scope = join(root, 'node_modules', '@deepseek-ai')
+  const peers = entriesOf(scope).flatMap(({ name }) => {
+    const { peerDependencies } = manifestOf(join(scope, name)) ?? {}
+    return peerDependencies ? [wantedBy(join(scope, name), { peerDependencies }, false).optionalDependencies] : []
+  })
+  const all = Object.entries(onlyDsh(Object.assign({}, ...peers)))
+  return Object.fromEntries(all.filter(([name]) => !existsSync(join(root, 'node_modules', name))))
+}
+
 export async function installDependencies(
   root: string,
   manifest: Manifest,
@@ -71,10 +89,17 @@ export async function installDependencies(
     rmSync(join(root, name), { force: true, recursive: true })
   }
   renameSync(manifestFile, `${root}.json`)
-  writeFileSync(manifestFile, JSON.stringify({ name: 'plugin', private: true, ...wanted }))
   if (locked) writeFileSync(lockFile, JSON.stringify(locked))
   const flags = ['--legacy-peer-deps', '--no-install-links', '--package-lock', '--omit-lockfile-registry-resolved']
-  await npm([locked ? 'ci' : 'install', ...flags, '--include=optional'], root, around)
+  const install = (peers: Ranges): Promise<string> => {
+    const optionalDependencies = { ...wanted.optionalDependencies, ...peers }
+    writeFileSync(manifestFile, JSON.stringify({ name: 'plugin', private: true, ...wanted, optionalDependencies }))
+    return npm([locked ? 'ci' : 'install', ...flags, '--include=optional'], root, around)
+  }
+  await install(onlyDsh((locked as NpmLock | undefined)?.packages?.['']?.optionalDependencies))
+  assertSelfContained(root)
+  const peers = locked ? {} : missingPeers(root)
+  if (Object.keys(peers).length > 0) await install(peers)
 
   assertSelfContained(root)
   const lock: NpmLock = existsSync(lockFile) ? JSON.parse(readFileSync(lockFile, 'utf8')) : { packages: {} }

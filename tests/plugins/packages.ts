@@ -50,8 +50,8 @@ export async function startRegistry(project: Project) {
   const replies = new Map<string, string | Buffer>()
   const versions: Record<string, object> = {}
   const host = await serve((request, response) => {
-    response.statusCode = replies.has(request.url!) ? 200 : 404
-    response.end(replies.get(request.url!) ?? '{}')
+    const reply = replies.get(decodeURIComponent(request.url!))
+    response.writeHead(reply ? 200 : 404).end(reply ?? '{}')
   })
   project.write('../user/.npmrc', `registry=http://${host}/\nprefer-online=true\nfetch-retries=0\n`)
   return (folder: string) => {

@@ -22,11 +22,17 @@ test(
     const library = (version: string) =>
       publish(writePackage(project, 'words', { 'index.js': `export default 'words ${version}'` }, { version, scripts }))
     library('1.0.0')
+    publish(writePackage(project, '@deepseek-ai/dsh-inner', { 'index.js': "export const peer = ' and a peer'" }))
+    const outer = { 'index.js': "import { peer } from '@deepseek-ai/dsh-inner'\nexport const more = peer" }
+    publish(
+      writePackage(project, '@deepseek-ai/dsh-outer', outer, { peerDependencies: { '@deepseek-ai/dsh-inner': '*' } }),
+    )
+    const top = "import words from 'words'\nimport { more } from '@deepseek-ai/dsh-outer'"
     const files = {
-      'index.js': toolPlugin('from_npm', 'return words', { top: "import words from 'words'" }),
+      'index.js': toolPlugin('from_npm', 'return words + more', { top }),
       '.npmrc': 'registry=http://127.0.0.1:1/',
     }
-    const peerDependencies = { '@deepseek-ai/dsh-tools': '*', react: '*' }
+    const peerDependencies = { '@deepseek-ai/dsh-tools': '*', '@deepseek-ai/dsh-outer': '*', react: '*' }
     publish(writePackage(project, 'published', files, { dependencies: { words: '^1' }, peerDependencies, scripts }))
 
     const typed = { 'src/index.ts': toolPlugin('from_git', 'return text', { top: "const text: string = 'first'" }) }
@@ -60,7 +66,7 @@ test(
     expect(restored.code, restored.stderr).toBe(0)
     expect(readFileSync(join(project.home, 'plugins', 'lock.json'), 'utf8')).toBe(lock)
     const { results } = await project.calls(['from_npm', 'from_git', 'from_tar', 'from_url'].map(call))
-    expect(results).toEqual(['words 1.0.0', 'first', 'tar', 'url'])
+    expect(results).toEqual(['words 1.0.0 and a peer', 'first', 'tar', 'url'])
     expect(existsSync(escaped)).toBe(false)
   },
 )
