@@ -59,7 +59,8 @@ export async function calling(): Promise<void> {
   const packages = guards.map((name) =>
     writePackage(guarded, name, listener.replaceAll('ctx.fiber.name', `'${name}'`), ['tools:guard']),
   )
-  for (const folder of packages) await guarded.cordon('plugin', 'add', '--yes', '--grant', 'tools:guard', folder)
+  await guarded.cordon('plugin', 'add', '--yes', ...packages)
+  for (const name of guards) await guarded.cordon('plugin', 'grant', name, 'tools:guard')
 
   const read = (file_path: string): Call => ({ name: 'read', args: { file_path } })
   const reads = repeat(callCount, (n): [Call, string] => [read(`${n}.txt`), `File ${n}.`])
