@@ -2,6 +2,7 @@ import { readdirSync, statSync, utimesSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { afterAll, expect, onTestFinished, test } from 'vitest'
 import { UserError } from '../errors.ts'
+import { descendantsOf } from '../sandbox/usage.ts'
 import { Bundler } from './bundler.ts'
 import { createWorkbench } from './fixtures/workbench.ts'
 import { pluginRoot } from './root.ts'
@@ -20,7 +21,10 @@ function setUp(files) {
 
 test('an unchanged plugin comes from the cache, and a damaged entry is rebuilt', async () => {
   const { bundle, cacheFile } = setUp({ 'index.js': 'export const a = 1' })
+  const processes = descendantsOf(process.pid)
   const first = await bundle()
+  // One that outlived its thread would stay as a zombie.
+  expect(descendantsOf(process.pid)).toEqual(processes)
   const { ino } = statSync(cacheFile())
   expect(await bundle()).toEqual(first)
   expect(statSync(cacheFile()).ino).toBe(ino)
