@@ -46,7 +46,7 @@ export async function mounting(): Promise<void> {
 }
 
 const listener = `export function apply(ctx) {
-  ctx.on('tools/pre-execute', (exec, next) =>
+  ctx.on('tools/pre-execute', async (exec, next) =>
     exec.arguments.file_path === ctx.fiber.name ? { kind: 'deny', reason: 'Heard by ' + ctx.fiber.name } : next())
 }`
 
