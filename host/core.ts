@@ -60,13 +60,13 @@ export async function openCore(options: CoreOptions): Promise<Core> {
   const policy = holdingInWorkspace(loaded, workspace)
   const credentials = new Credentials(home, env)
   const { redactor } = credentials
-  const audit = new AuditLog(home, redactor)
+  const audit = new AuditLog(home, redactor.users)
   const notify = (text: string): void => options.notify(oneLine(redactor.text(text)))
   const grants = new GrantStore(home)
   const livePolicy = new LivePolicy(policy, grants, notify)
   const freshPolicy = (): LoadedPolicy => (livePolicy.refresh(), livePolicy.current)
   const approvals = new Approvals({ policy: freshPolicy, grants, audit, answerer })
-  const rules = egressRules(freshPolicy, approvals, redactor)
+  const rules = egressRules(freshPolicy, approvals, redactor.users)
   const gate = new EgressGate({ ...rules, env, audit, resolve: options.resolveHost })
 
   const choice = { workspace, home, env, image, requested: options.sandbox, required: policy.require, progress: notify }

@@ -22,3 +22,13 @@ export function afterCut(text: string): string {
   while (start < text.length && wordCharacter.test(text[start]!) && !isFiller(text, start)) start++
   return text.slice(start)
 }
+
+/** At most `length` characters from the start of a text. */
+export function startOf(text: string, length: number): string {
+  return text.length <= length ? text : beforeCut(text.slice(0, length)).toWellFormed()
+}
+
+/** At most `length` characters from the end of a text. */
+export function endOf(text: string, length: number): string {
+  return text.length <= length ? text : afterCut(text.slice(-length)).toWellFormed()
+}

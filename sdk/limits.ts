@@ -92,8 +92,16 @@ export const fixedLimits = {
   shell: { defaultTimeoutMs: 120_000, maxTimeoutMs: 600_000, outputBytes: 30_000 },
   /** The file that keeps one stream of a command's long output. */
   savedOutputBytes: 16 * 1024 * 1024,
+  /** For each program that reads, rewrites or removes that file. */
+  savedOutputDeadlineMs: 30_000,
   /** One file of instructions, and the skills or commands in one place. */
   userFiles: { bytes: 256 * 1024, files: 200 },
+
+  /** Keys that one plugin has stored for itself, and that are kept out of requests and logs. */
+  redactedPluginKeys: 64,
+  /** Distinct failed paths and started programs that one worker reports, and the length of each report. */
+  attemptsReported: 200,
+  attemptCharacters: 2_000,
 
   settingsBytes: 256 * 1024,
   storage: { recordBytes: 2 ** 20, recordDepth: 64, unitBytes: 8 * 2 ** 20, pluginBytes: 64 * 2 ** 20, units: 64 },

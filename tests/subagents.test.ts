@@ -134,14 +134,16 @@ test("what binds only the parent binds its subagents, and a plugin cannot borrow
     { name: 'grep', args: { pattern: 'text' } },
     bash('touch made'),
     { name: 'ask_user_question', args: { questions: [{ id: 'q', question: 'May I?' }] } },
+    { name: 'request_access', args: { host: '127.0.0.1:1', reason: 'to see' } },
     { name: 'read', args: { file_path: 'a.txt' } },
   ]
   const script = scripts({ 'do the task': [[{ name: 'borrow' }], [delegate('child')]], child: [child] })
   const { model, results, stderr } = await project.run(script, { args })
   expect(results[0], stderr).toContain('Refused to start a subagent')
-  const wanted = ['no tool named "write"', 'no grep', 'no bash', 'A subagent cannot ask', 'text']
+  const wanted = ['no tool named "write"', 'no grep', 'no bash', 'cannot ask the user', 'cannot ask for access', 'text']
   expect(toolResults(model.requests.at(-2)!)).toEqual(wanted.map((text) => expect.stringContaining(text)))
   expect(existsSync(join(project.workspace, 'made'))).toBe(false)
+  expect(project.audit().filter(({ type }) => type === 'approval')).toEqual([])
 })
 
 test('cancelling the parent stops its subagents and their commands, and the session resumes', async () => {

@@ -20,7 +20,7 @@ test("web_fetch reaches only the model's hosts, redirects included, and gives re
     ],
     '/away': [302, { location: `http://${other}/` }, ''],
     '/picture': [200, { 'content-type': 'image/png' }, 'png'],
-    '/huge': [200, {}, 'line\n'.repeat(1_000_000)],
+    '/huge': [200, {}, `${' '.repeat(2 * 2 ** 20 - 12)}${testKey}${'line\n'.repeat(600_000)}`],
     '/deep': [200, { 'content-type': 'text/html' }, `top${'<div>'.repeat(20_000)}`],
   }
   const asked: unknown[] = []
@@ -50,6 +50,7 @@ test("web_fetch reaches only the model's hosts, redirects included, and gives re
     ].map((pattern) => expect.stringMatching(pattern)),
   )
   expect(results[3]!.length).toBeLessThan(100_000)
+  expect(results[3]).not.toContain(testKey.slice(0, 7))
   expect(strayVisits).toBe(0)
   expect(asked.join()).not.toContain(testKey)
   const allowed = await project.calls([get(urls[1]!)], { args: ['--allow-host', site, '--allow-host', other] })

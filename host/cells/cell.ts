@@ -8,6 +8,7 @@ import { describePrincipal } from '../../policies/index.ts'
 import type { Api } from '../../sdk/contracts/define.ts'
 import type { Authority } from '../authority.ts'
 import type { Core } from '../core.ts'
+import { attemptRecorder } from '../plugins/missing-paths.ts'
 import type { Scope } from '../services/caller.ts'
 import { oneLine } from '../terminal-text.ts'
 import { guardFor, Meter } from './guard.ts'
@@ -35,8 +36,6 @@ export interface Death {
 }
 
 const maxReason = 1000
-/** In any encoding. Text is cut this far beyond what is shown, so that the cut leaves no half of a secret. */
-const longestSecret = 64 * 1024
 
 export class Cell {
   readonly runner: Runner
@@ -68,6 +67,7 @@ export class Cell {
     const host: Api<Control['cellHost']> = {
       log: (level, text) => this.log(level, text),
       crash: (message) => this.kill(`it threw an error that nothing caught: ${message}`),
+      attempt: attemptRecorder(owner),
       fetch: (request, signal) => this.#fetch(request, signal),
     }
     const { peer } = this.open({ serve: (_target, method) => served(catalogue.control.cellHost, host, method) })
@@ -112,10 +112,7 @@ export class Cell {
   kill(why: string, details: Omit<Death, 'error' | 'reason'> = {}): void {
     if (this.death) return
     // Part of it may be the cell's own words.
-    const reason = oneLine(
-      this.owner.core.credentials.redactor.text(why.slice(0, longestSecret + maxReason)),
-      maxReason,
-    )
+    const reason = oneLine(this.#redacted(why, 2 * maxReason), maxReason)
     const error = wireError('UNAVAILABLE', `${this.label} was stopped: ${reason}`)
     const death = (this.death = { error, reason, ...details })
     for (const listener of [...this.onDeath]) listener(death)
@@ -129,12 +126,17 @@ export class Cell {
     const { logLineBytes, logBytesPerMinute } = authority.limits
     if (this.owner.log) return this.owner.log(text)
     if (level === 'debug') return
-    const line = core.credentials.redactor.text(text.slice(0, logLineBytes + longestSecret)).slice(0, logLineBytes)
+    const line = this.#redacted(text, logLineBytes).slice(0, logLineBytes)
     const prefix = `[${authority.principal.name}]`
     const wasMuted = this.#isMuted
     this.#isMuted = !this.#logVolume.add(prefix.length + line.length + 1)
     if (!this.#isMuted) core.notify(`${prefix} ${level === 'info' ? '' : `${level}: `}${line}`)
     else if (!wasMuted) core.notify(`${prefix} is muted for passing the limit logBytesPerMinute (${logBytesPerMinute})`)
+  }
+
+  #redacted(text: string, length: number): string {
+    const { redactor } = this.owner.core.credentials
+    return redactor.text(redactor.startOf(text, length))
   }
 
   async *#fetch(

@@ -18,6 +18,7 @@ export const withinSession: readonly Permission[] = [
   'conversation:read',
   'tools:guard',
   'tools:call',
+  'user:ask',
   'llm:stream',
   'services:own',
   'panels:own',

@@ -7,7 +7,7 @@ const maxCharacters = fixedLimits.generatedOutputCharacters
 
 export function bounded(text: string, redactor: Redactor): string {
   // Secrets go before the cut, which could otherwise leave half of one.
-  const masked = redactor.text(text.slice(0, 4 * maxCharacters))
+  const masked = redactor.text(redactor.startOf(text, 4 * maxCharacters))
   if (text.length <= maxCharacters) return masked
   return `${masked.slice(0, maxCharacters).toWellFormed()}\n[Cut at ${maxCharacters} of ${text.length} characters.]`
 }

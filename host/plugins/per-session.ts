@@ -4,10 +4,12 @@ import type { ObjectSchema } from '../../isolates/guest/describe.ts'
 import { catalogue } from '../../isolates/wire/catalogue.ts'
 import type { AnyFunction } from '../../isolates/wire/codec.ts'
 import { FiberState, Service, ValidationError, type Context, type Fiber, type Plugin } from '../../kernel/index.ts'
+import type { SubprocessProvider } from '../../sdk/contracts/subprocess.ts'
 import { HarnessError } from '../../sdk/errors.ts'
 import type { CellKeeper } from '../cells/keeper.ts'
 import { checkRealm } from '../cells/provided-services.ts'
 import { UserError } from '../errors.ts'
+import { SavedOutputs } from '../secrets/index.ts'
 import { covers, scopeOf, withScope, type Scope } from '../services/caller.ts'
 import { parents, rootOf } from '../services/lineage.ts'
 import type { Builtin } from './builtins.ts'
@@ -38,7 +40,7 @@ export function perSessionPlugin(builtin: Builtin, keeperFor: (session: Scope) =
     checkKeys(builtin, config)
     checkTypes(builtin, config)
     for (const service of provides) checkRealm(ctx, service)
-    const started = new Map<Scope, { fiber: Fiber; keeper: CellKeeper }>()
+    const started = new Map<Scope, { fiber: Fiber; keeper: CellKeeper; saved: SavedOutputs }>()
     const ended = new WeakSet<Scope>()
 
     function start(session: Scope): Fiber {
@@ -49,6 +51,7 @@ export function perSessionPlugin(builtin: Builtin, keeperFor: (session: Scope) =
         const realm = provides.reduce((outer, service) => outer.isolate(service), withScope(ctx, session))
         started.set(session, {
           keeper,
+          saved: new SavedOutputs(keeper.owner.core),
           fiber: realm.registry.plugin(cellPlugin({ keeper, description, provides }), config),
         })
       }
@@ -56,16 +59,19 @@ export function perSessionPlugin(builtin: Builtin, keeperFor: (session: Scope) =
     }
 
     async function stop(session: Scope): Promise<void> {
-      const { fiber, keeper } = started.get(session) ?? {}
+      const { fiber, keeper, saved } = started.get(session) ?? {}
       started.delete(session)
       // One that is still starting has nothing to put away, and is not worth waiting for.
       if (fiber?.state !== FiberState.ACTIVE) keeper?.release()
+      await saved?.discardUnchecked()
       await fiber?.dispose()
       keeper?.release()
     }
 
     async function providerFor(caller: Context, service: string): Promise<Provider> {
-      const fiber = start(rootOf(sessionOf(caller, service)))
+      const session = rootOf(sessionOf(caller, service))
+      const fiber = start(session)
+      const { saved } = started.get(session)!
       try {
         await fiber.await()
       } catch (error) {
@@ -76,7 +82,7 @@ export function perSessionPlugin(builtin: Builtin, keeperFor: (session: Scope) =
       }
       const provider = fiber.ctx.get(service) as Provider | undefined
       if (!provider) throw new HarnessError(`The session's ${service} is not running`, 'UNAVAILABLE')
-      return provider
+      return service === 'subprocess' ? (saved.checking(provider as SubprocessProvider) as Provider) : provider
     }
 
     for (const service of provides) ctx.provide(service, router(ctx, service, providerFor))

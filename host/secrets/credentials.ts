@@ -6,7 +6,7 @@ import { withFileLock } from '../files/lock.ts'
 import { readIfPresent, writePrivateFile } from '../files/private-file.ts'
 import { oneLine } from '../terminal-text.ts'
 import { parseYaml, readYaml, type YamlFile } from '../text/yaml.ts'
-import { Redactor } from './redactor.ts'
+import { SharedRedactor } from './shared-redactor.ts'
 
 export type CredentialSource = 'env' | 'file'
 
@@ -18,7 +18,7 @@ const maxValueLength = 16 * 1024
 export class Credentials {
   readonly file: string
   /** Knows the file's secrets, the environment's keys and tokens, and every value resolved or set since. */
-  readonly redactor: Redactor = new Redactor()
+  readonly redactor: SharedRedactor = new SharedRedactor()
   readonly #env: NodeJS.ProcessEnv
 
   constructor(home: string, env: NodeJS.ProcessEnv) {

@@ -1,2 +1,3 @@
 export { Credentials, type CredentialSource } from './credentials.ts'
-export { minSecretLength, Redactor, type RedactingStream } from './redactor.ts'
+export { longestSecret, minSecretLength, Redactor, type RedactingStream } from './redactor.ts'
+export { SavedOutputs } from './saved-output.ts'

@@ -4,6 +4,9 @@
 /** A shorter value, such as the placeholder key of a local model, would match ordinary words. */
 export const minSecretLength = 8
 
+/** In any encoding. Whoever stops reading a text reads this far past the cut, so that `startOf` can see a secret there. */
+export const longestSecret = 64 * 1024
+
 export interface RedactingStream {
   /** The part of the text so far that is safe to pass on. */
   write(chunk: string): string
@@ -41,6 +44,15 @@ export class Redactor {
 
   text(text: string): string {
     return this.#forms.some((form) => text.includes(form.text)) ? this.#scan(text, true).safe : text
+  }
+
+  /** The first `length` characters, or fewer if the cut would fall in a secret. It redacts nothing. */
+  startOf(text: string, length: number): string {
+    if (text.length <= length) return text
+    const straddles = ({ text: secret }: Form): boolean =>
+      text.slice(Math.max(0, length - secret.length + 1), length + secret.length - 1).includes(secret)
+    for (let form; (form = this.#forms.find(straddles));) length = text.lastIndexOf(form.text, length - 1)
+    return text.slice(0, length)
   }
 
   /** Redacts the strings and keys of JSON data. What holds no secret is returned as it is, not copied. */

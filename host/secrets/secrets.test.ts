@@ -27,6 +27,14 @@ describe('Redactor', () => {
     expect(result.clean).toBe(clean)
   })
 
+  it('moves a cut out of a secret, and for nothing less than a whole one', () => {
+    const text = `ab${secret}${secret}cd`
+    const kept = new Set(Array.from(text, (_, length) => redactor.text(redactor.startOf(text, length))))
+    const one = '[redacted:KEY]'
+    expect([...kept]).toEqual(['', 'a', 'ab', `ab${one}`, `ab${one}${one}`, `ab${one}${one}c`])
+    expect(redactor.startOf(`${secret.slice(0, -1)}?`, 12)).toBe(secret.slice(0, 12))
+  })
+
   it('holds back only what could become a secret', () => {
     const stream = redactor.stream()
     const chunks = ['ready> ', 'is sk-01', secret.slice(5), ' sk-0']
@@ -52,6 +60,14 @@ describe('Redactor', () => {
 })
 
 describe('Credentials', () => {
+  it("hides a plugin's keys, and lets it hide no words, host or audit record", () => {
+    const { redactor } = new Credentials(scratch().home, {})
+    const plain = 'do not run this, additionalProperties, api1.example.com'
+    redactor.addKeptBy('notes', JSON.stringify({ token: 'gho_16C7e42F292c6912', plain }))
+    expect(redactor.text(`gho_16C7e42F292c6912 ${plain}`)).toBe(`[redacted:PLUGIN_CREDENTIAL] ${plain}`)
+    expect(redactor.users.find('gho_16C7e42F292c6912')).toEqual([])
+  })
+
   it('prefers the environment and will not pretend to change it', async () => {
     const { home, write } = scratch()
     write('home/credentials.yml', 'A: from-the-file\nB: only-in-the-file\n')

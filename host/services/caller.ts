@@ -74,6 +74,14 @@ export function sees(ctx: Context, session: Scope): boolean {
   return covers(ctx, session) || callerOf(ctx).may('sessions:other')
 }
 
+/** Whether a caller may be told of what was registered through `owner`. Another's takes one of the permissions. */
+export function mayList(ctx: Context, owner: Context, permissions: readonly Permission[]): boolean {
+  const caller = callerOf(ctx)
+  return (
+    caller.principal.kind === 'builtin' || caller === callerOf(owner) || permissions.some((each) => caller.may(each))
+  )
+}
+
 /** The `this` of an event about one session: other sessions' listeners do not hear it. */
 export function about(session: Scope | undefined): object {
   return { [Context.filter]: (listener: Context) => covers(listener, session) }

@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto'
 import { Service, type Context } from '../../kernel/index.ts'
+import { describePrincipal } from '../../policies/index.ts'
 import type { Agent } from '../../sdk/contracts/agents.ts'
 import type { CommandDefinition, CommandDescriptor, CommandResult } from '../../sdk/contracts/commands.ts'
 import type { Off } from '../../sdk/contracts/define.ts'
@@ -73,6 +74,18 @@ export class Commands extends Service {
   private available(session: LiveSession): Registration[] {
     const applying = [...this.registrations].filter(({ ctx }) => covers(ctx, session))
     const byName = Map.groupBy(applying, ({ command }) => command.name)
-    return Array.from(byName.values(), (rivals) => rivals.findLast(({ command }) => !command.fallback) ?? rivals[0]!)
+    return Array.from(byName.values(), choose)
   }
+}
+
+/** A file may come from a cloned project, so between it and a third party neither gets what was meant for the other. */
+function choose(rivals: Registration[]): Registration {
+  const chosen = rivals.findLast(({ command }) => !command.fallback) ?? rivals[0]!
+  const file = rivals.find(({ ctx, command }) => command.fromFile && callerOf(ctx).principal.kind === 'builtin')
+  const caller = callerOf(chosen.ctx)
+  if (!file || caller.principal.kind === 'builtin' || caller.may('services:reserved')) return chosen
+  const { name } = file.command
+  const description = `Both a Markdown file and ${describePrincipal(caller.principal)} define /${name}. Rename the file, or remove the plugin.`
+  const handler = (): CommandResult => ({ kind: 'error', text: description })
+  return { ctx: file.ctx, command: { name, description, recordInput: false, handler } }
 }

@@ -16,7 +16,10 @@ export class CredentialsService extends Service {
 
   async resolve(name: string): Promise<ReturnType<Credentials['resolve']>> {
     const own = this.own()?.resolve(name)
-    if (own) return own
+    if (own) {
+      this.keepSecret(own.value)
+      return own
+    }
     const sessionId = await this.authorise(name)
     const { principal } = callerOf(this.ctx)
     const found = this.core.credentials.resolve(name)
@@ -39,7 +42,9 @@ export class CredentialsService extends Service {
   async set(name: string, value: string | undefined): Promise<void> {
     const own = this.own()
     if (!own) throw new Error('Only a plugin of yours can keep credentials of its own')
-    await (value === undefined ? own.unset(name) : own.set(name, value))
+    if (value === undefined) return own.unset(name)
+    await own.set(name, value)
+    this.keepSecret(value)
   }
 
   unset(name: string): Promise<void> {
@@ -50,6 +55,10 @@ export class CredentialsService extends Service {
   private own(): Credentials | undefined {
     const { kind, name } = callerOf(this.ctx).principal
     return kind === 'plugin' ? new Credentials(credentialsHome(this.core.home, name), {}) : undefined
+  }
+
+  private keepSecret(value: string): void {
+    this.core.credentials.redactor.addKeptBy(callerOf(this.ctx).principal.name, value)
   }
 
   private async authorise(name: string): Promise<string | undefined> {

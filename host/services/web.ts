@@ -8,6 +8,7 @@ import { HarnessError } from '../../sdk/errors.ts'
 import { fixedLimits } from '../../sdk/limits.ts'
 import type { Core } from '../core.ts'
 import type { FetchResponse } from '../egress/fetch.ts'
+import { longestSecret, type Redactor } from '../secrets/index.ts'
 import { callerOf, origins, overlaps, scopeOf, type Caller } from './caller.ts'
 import { rootOf } from './lineage.ts'
 import { Registrations } from './registrations.ts'
@@ -63,7 +64,10 @@ export class Web extends Service {
       throw new HarnessError('The address must be a whole URL that starts with https:// or http://.', 'WEB_INVALID_URL')
     }
     const provider = await this.choose(this.fetchers)
-    if (!provider) return readPage(await this.core.gate.fetch(asker.principal, { url, headers: { accept } }, occasion))
+    if (!provider) {
+      const response = await this.core.gate.fetch(asker.principal, { url, headers: { accept } }, occasion)
+      return readPage(response, this.core.credentials.redactor)
+    }
     await asker.obtain({ kind: 'host', host, port: Number(port || (protocol === 'https:' ? 443 : 80)) }, occasion)
     this.refuseSecrets(url)
     return provider.fetch({ url }, signal)
@@ -77,7 +81,7 @@ export class Web extends Service {
   }
 
   private refuseSecrets(text: string): void {
-    const [name] = this.core.credentials.redactor.find(text).flat()
+    const [name] = this.core.credentials.redactor.users.find(text).flat()
     if (name) throw new HarnessError(`The request holds the secret ${name}. Leave it out.`, 'PERMISSION_DENIED')
   }
 
@@ -87,7 +91,10 @@ export class Web extends Service {
   }
 }
 
-async function readPage({ url, status, headers, body }: FetchResponse): Promise<Contract.WebFetchResult> {
+async function readPage(
+  { url, status, headers, body }: FetchResponse,
+  redactor: Redactor,
+): Promise<Contract.WebFetchResult> {
   const { essence, params } = mediaType(headers.find(([name]) => name === 'content-type')?.[1])
   const chunks: Buffer[] = []
   let size = 0
@@ -98,12 +105,15 @@ async function readPage({ url, status, headers, body }: FetchResponse): Promise<
     }
     for await (const chunk of body) {
       chunks.push(chunk)
-      if ((size += chunk.length) > maxPageBytes) break
+      if ((size += chunk.length) > maxPageBytes + longestSecret) break
     }
   } finally {
     body.destroy()
   }
-  const content = decoderFor(params.get('charset')).decode(Buffer.concat(chunks).subarray(0, maxPageBytes))
+  const decoder = decoderFor(params.get('charset'))
+  const bytes = Buffer.concat(chunks)
+  const kept = decoder.decode(bytes.subarray(0, maxPageBytes), { stream: size > maxPageBytes })
+  const content = redactor.startOf(kept + decoder.decode(bytes.subarray(maxPageBytes)), kept.length)
   const kind = essence.includes('html') ? 'html' : 'text'
   return { url, statusCode: status, body: { kind, content }, truncated: size > maxPageBytes }
 }

@@ -42,7 +42,7 @@ export class Prompts {
     const { ctx, core } = harness
     const ask = (prompt: ApprovalPrompt | QuestionPrompt, sessionId?: string, signal?: AbortSignal): Promise<Reply> => {
       const session = sessionId === undefined ? undefined : ctx.get('sessions')?.get(sessionId)
-      const masked = core.credentials.redactor.value(prompt)
+      const masked = core.credentials.redactor.users.value(prompt)
       return this.#ask({ ...masked, id: randomUUID(), session: session && rootOf(session).id }, signal)
     }
     const answerer: Answerer = async (question, signal) => {

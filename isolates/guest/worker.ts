@@ -10,6 +10,7 @@ import { expose } from 'comlink'
 import nodeEndpoint from 'comlink/dist/esm/node-adapter.mjs'
 import { suppliedName } from '../../sdk/dsh/names.ts'
 import type { Delivery } from '../runner/cell.ts'
+import { reportAttempts } from './attempts.ts'
 import { Guest } from './guest.ts'
 import type { WorkerControl, WorkerData, WorkerPost } from './worker-link.ts'
 
@@ -45,6 +46,7 @@ const control: WorkerControl = {
     Object.assign(process.env, env)
     if (env.NODE_USE_ENV_PROXY && !file) useProxy(env)
     if (!file) supplyModules()
+    if (!file) reportAttempts((attempt) => guest.host.attempt(attempt))
     const url = file ? pathToFileURL(file).href : `data:text/javascript;base64,${Buffer.from(code!).toString('base64')}`
     // A runner is killed, so Node never gets to write its cache at exit.
     guest.load(import(url).finally(flushCompileCache))

@@ -12,6 +12,7 @@ import {
   Signal,
   StreamCallback,
 } from '../../sdk/contracts/define.ts'
+import { fixedLimits } from '../../sdk/limits.ts'
 
 const Text = Type.String()
 const Names = Type.Array(Name, { maxItems: 1000 })
@@ -90,6 +91,13 @@ export type ListenOptions = Static<typeof ListenOptions>
 export const CustomDispatch = Type.Object({ id: Type.Optional(Count), realm: Type.Optional(Name) })
 export type CustomDispatch = Static<typeof CustomDispatch>
 
+/** What a worker says of itself: Node's message for a path that failed, or the name of a program that it starts. */
+export const Attempt = Type.Object({
+  kind: OneOf('file', 'program'),
+  text: Type.String({ maxLength: fixedLimits.attemptCharacters }),
+})
+export type Attempt = Static<typeof Attempt>
+
 const Headers = Type.Unsafe<[string, string][]>(Type.Array(Type.Array(Text, { minItems: 2, maxItems: 2 })))
 const FetchRequest = Type.Object({ url: Text, method: Text, headers: Headers, body: Type.Optional(Text) })
 /** The first part is the head, and the rest are the body. */
@@ -126,6 +134,7 @@ export const control = {
   },
   cellHost: {
     log: method('notify', 'basic', [OneOf('debug', 'info', 'warn', 'error'), Text]),
+    attempt: method('notify', 'basic', [Attempt]),
     crash: method('notify', 'basic', [Text]),
     fetch: method('stream', 'basic', [FetchRequest, Signal], FetchPart, patient),
   },

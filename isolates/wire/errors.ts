@@ -1,4 +1,5 @@
 // An error crosses as its name, message and code. Its stack stays behind: it would tell of the other side's files.
+import { startOf } from '../../sdk/cut-text.ts'
 import { HarnessError } from '../../sdk/errors.ts'
 import { fixedLimits } from '../../sdk/limits.ts'
 
@@ -16,8 +17,8 @@ export function errorData(error: unknown): ErrorData {
   const { name, message, code, exitCode } = Object(error)
   return {
     name: typeof name === 'string' ? name.slice(0, 100) : 'Error',
-    message: (typeof message === 'string' ? message : typeof error === 'object' ? 'no message' : String(error)).slice(
-      0,
+    message: startOf(
+      typeof message === 'string' ? message : typeof error === 'object' ? 'no message' : String(error),
       maxMessage,
     ),
     code: typeof code === 'string' ? code.slice(0, 100) : undefined,

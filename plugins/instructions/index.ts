@@ -1,5 +1,6 @@
 // AGENTS.md. The user's and the project's go in the system prompt; a folder's follows the first use of a file in it.
 import Schema from '@deepseek-ai/schemastery'
+import { beforeCut } from '../../sdk/cut-text.ts'
 import { createUserMessage, isInside, type Context, type Message } from '../../sdk/index.ts'
 import { readable, readProjectFile } from '../shared/user-files.ts'
 
@@ -39,8 +40,8 @@ export async function apply(ctx: Context, { maxBytes }: ReturnType<typeof Config
     const isCut = bytes.length > maxBytes
     if (isCut)
       ctx.logger.warn(`The model gets only the first ${maxBytes} bytes of ${path}. Shorten it, or raise maxBytes.`)
-    const shown = new TextDecoder().decode(bytes.subarray(0, maxBytes), { stream: true })
-    return `<instructions path=${JSON.stringify(path)}>\n${shown}${isCut ? '\n[The rest is left out.]' : ''}\n</instructions>`
+    const start = new TextDecoder().decode(bytes.subarray(0, maxBytes), { stream: true })
+    return `<instructions path=${JSON.stringify(path)}>\n${isCut ? `${beforeCut(start)}\n[The rest is left out.]` : start}\n</instructions>`
   }
 
   const [personal, project] = await Promise.all([ctx.userFiles.personal('instructions'), read([''])])

@@ -2,6 +2,7 @@
 import { relative } from 'node:path'
 import { SymbolKind } from 'vscode-languageserver-protocol'
 import type * as Protocol from 'vscode-languageserver-protocol'
+import { startOf } from '../../sdk/cut-text.ts'
 import { HarnessError, isInside, type LspLocation, type LspQuery, type LspResult } from '../../sdk/index.ts'
 import { diagnosticsOf, pathOf } from './diagnostics.ts'
 import { sourceIfReadable, uriOf } from './documents.ts'
@@ -51,7 +52,7 @@ export async function answer(
 
 function hover(found: Protocol.Hover | null): LspResult {
   const parts = [found?.contents ?? []].flat().map((part) => (typeof part === 'string' ? part : part.value))
-  const contents = parts.join('\n\n').trim().slice(0, maxHoverChars).toWellFormed()
+  const contents = startOf(parts.join('\n\n').trim(), maxHoverChars)
   return { kind: 'hover', hover: contents ? { contents } : null }
 }
 
@@ -82,7 +83,7 @@ function locations(found: Found[]): LspResult {
     if (text === undefined && !sources.has(file)) sources.set(file, sourceIfReadable(file)?.split('\n'))
     const shown = text ?? sources.get(file)?.[range.start.line] ?? ''
     const path = isInside(process.cwd(), file) ? relative('.', file) : file
-    return { uri, range, path, text: shown.replace(/\s+/g, ' ').trim().slice(0, maxTextChars).toWellFormed() }
+    return { uri, range, path, text: startOf(shown.replace(/\s+/g, ' ').trim(), maxTextChars) }
   }
   return { kind: 'locations', locations: found.slice(0, maxLocations).map(describe), total: found.length }
 }

@@ -11,6 +11,7 @@ import {
   ResponseError,
 } from 'vscode-languageserver-protocol/node'
 import type * as Protocol from 'vscode-languageserver-protocol/node'
+import { endOf, startOf } from '../../sdk/cut-text.ts'
 import { HarnessError } from '../../sdk/index.ts'
 import { endTree, markVariable } from '../shared/process-tree.ts'
 import { findProgram } from '../shared/programs.ts'
@@ -59,7 +60,7 @@ export class Server {
     }
     const child = spawn(program, args, { env, detached: true })
     let stderr = ''
-    child.stderr.setEncoding('utf8').on('data', (text: string) => (stderr = (stderr + text).slice(-maxStderrChars)))
+    child.stderr.setEncoding('utf8').on('data', (text: string) => (stderr = endOf(stderr + text, maxStderrChars)))
     child.stdin.on('error', () => {})
     child.on('error', (error) => void this.stop(error.message))
     child.on('exit', (code, signal) => void this.stop(`${signal ?? `exit code ${code}`} ${stderr}`.trim()))
@@ -101,7 +102,7 @@ export class Server {
       // The pipes close a moment before the exit, which says more, is reported.
       if (!(error instanceof ResponseError) || isTransportFailure(error)) await this.whileRunning(this.#lost(), signal)
       throw new HarnessError(
-        `${this.#command} could not answer: ${(error as Error).message.slice(0, 1_000)}`,
+        `${this.#command} could not answer: ${startOf((error as Error).message, 1_000)}`,
         'LSP_FAILED',
       )
     }

@@ -8,6 +8,7 @@ import { StreamableHTTPClientTransport } from '@modelcontextprotocol/sdk/client/
 import type { Transport } from '@modelcontextprotocol/sdk/shared/transport.js'
 import { CallToolResultSchema, ErrorCode, ListToolsResultSchema, McpError } from '@modelcontextprotocol/sdk/types.js'
 import { ToolListChangedNotificationSchema, type CallToolResult, type Tool } from '@modelcontextprotocol/sdk/types.js'
+import { endOf, startOf } from '../../sdk/cut-text.ts'
 import type { McpServerConfig } from '../../sdk/mcp.ts'
 
 const maxTools = 500
@@ -94,7 +95,7 @@ export class Connection {
       stderr: 'pipe',
     })
     this.#stderr = ''
-    stdio.stderr!.on('data', (chunk: Buffer) => (this.#stderr = (this.#stderr + chunk).slice(-keptErrorCharacters)))
+    stdio.stderr!.on('data', (chunk: Buffer) => (this.#stderr = endOf(this.#stderr + chunk, keptErrorCharacters)))
     return stdio
   }
 
@@ -108,6 +109,6 @@ export class Connection {
     }
     const status = typeof error.code === 'number' && error.code >= 400 ? `Status ${error.code}. ` : ''
     const reason = error.cause instanceof Error ? `: ${error.cause.message}` : ''
-    return `${status}${error.message}${reason}`.slice(0, keptErrorCharacters)
+    return startOf(`${status}${error.message}${reason}`, keptErrorCharacters)
   }
 }

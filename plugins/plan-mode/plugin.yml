@@ -1,3 +1,3 @@
 cell: isolate
-permissions: [prompt:add, agents:drive, approvals:answer]
+permissions: [prompt:add, user:ask, agents:drive, approvals:answer]
 aliases: ['@deepseek-ai/dsh-plan-mode']

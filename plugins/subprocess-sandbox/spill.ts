@@ -1,11 +1,23 @@
 import { randomUUID } from 'node:crypto'
-import { closeSync, mkdirSync, openSync, readdirSync, rmSync, writeFileSync } from 'node:fs'
+import {
+  closeSync,
+  ftruncateSync,
+  mkdirSync,
+  openSync,
+  readdirSync,
+  readSync,
+  rmSync,
+  writeFileSync,
+  writeSync,
+} from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
+import { beforeCut } from '../../sdk/cut-text.ts'
 import { fixedLimits } from '../../sdk/limits.ts'
 
 const maxFileBytes = fixedLimits.savedOutputBytes
 const maxFiles = 16
+const longestWord = 64 * 1024
 
 /** A copy of a stream on disk, begun only once the stream is longer than what memory keeps. */
 export class Spill {
@@ -28,11 +40,10 @@ export class Spill {
     this.#bytes += chunk.length
     if (this.#bytes <= this.#threshold) return
     const full = this.#bytes > this.#maxBytes
-    if (full) this.#waiting.push(Buffer.from(`\n[only the first ${this.#maxBytes} bytes were saved]\n`))
     try {
       this.#file ??= this.#open()
       for (const part of this.#waiting.splice(0)) writeFileSync(this.#file, part)
-      if (full) this.close()
+      if (full) this.#endAtLimit(this.#file)
     } catch {
       // A full disk costs the copy, not the command.
       this.path = undefined
@@ -46,12 +57,22 @@ export class Spill {
     this.#waiting = []
   }
 
+  #endAtLimit(file: number): void {
+    const last = Buffer.alloc(Math.min(this.#maxBytes, longestWord))
+    const start = this.#maxBytes - last.length
+    readSync(file, last, 0, last.length, start)
+    const end = start + beforeCut(last.toString('latin1')).length
+    ftruncateSync(file, end)
+    writeSync(file, `\n[only the first ${end} bytes were saved]\n`, end)
+    this.close()
+  }
+
   #open(): number {
     const folder = join(tmpdir(), 'cordon-output')
     mkdirSync(folder, { recursive: true, mode: 0o700 })
     const oldestFirst = readdirSync(folder).sort()
     for (const name of oldestFirst.slice(0, 1 - maxFiles)) rmSync(join(folder, name), { force: true })
     this.path = join(folder, `${Date.now()}-${randomUUID().slice(0, 8)}.log`)
-    return openSync(this.path, 'wx', 0o600)
+    return openSync(this.path, 'wx+', 0o600)
   }
 }

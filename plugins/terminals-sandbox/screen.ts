@@ -1,6 +1,6 @@
 // What a person would see in a terminal, as lines of plain text.
 import xterm from '@xterm/headless'
-import { afterCut } from '../../sdk/cut-text.ts'
+import { endOf } from '../../sdk/cut-text.ts'
 import type { TerminalPage, TerminalRange } from '../../sdk/index.ts'
 
 export const size = { cols: 160, rows: 40 }
@@ -79,7 +79,7 @@ function pageOf(lines: string[], offset: number, count: number): TerminalPage {
   }
   const text = lines.slice(start, end).join('\n')
   return {
-    text: (text.length > maxChars ? afterCut(text.slice(-maxChars)) : text).toWellFormed(),
+    text: endOf(text, maxChars).toWellFormed(),
     totalLines: lines.length,
     lineBegin: lines.length - end,
     lineEnd: lines.length - start,

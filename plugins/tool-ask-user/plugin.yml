@@ -1,2 +1,3 @@
 cell: isolate
+permissions: [user:ask]
 aliases: ['@deepseek-ai/dsh-tool-ask-user']

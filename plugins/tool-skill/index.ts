@@ -86,11 +86,12 @@ function skillTool(ctx: Context): ToolDefinition {
   })
 }
 
-function commandOf(ctx: Context, { name, description }: SkillSummary): CommandDefinition {
+function commandOf(ctx: Context, { name, description, provider }: SkillSummary): CommandDefinition {
   return {
     name,
     description: description.slice(0, 2000),
     fallback: true,
+    fromFile: provider === 'files',
     async handler({ agent, rawInput, signal }) {
       const skill = await ctx.skills.get(name, { signal })
       if (!skill) return { kind: 'error', text: `The skill ${name} is gone.` }

@@ -1,4 +1,5 @@
 // A skill or a command is Markdown, after optional YAML between two lines of dashes.
+import { startOf } from '../../sdk/cut-text.ts'
 import type { Skill } from '../../sdk/index.ts'
 
 export type SkillKind = 'skills' | 'commands'
@@ -34,8 +35,8 @@ export async function parseSkill(kind: SkillKind, path: string, source: string):
     throw new Error('it has no description. Start it with the lines ---, "description: When to use it" and ---')
   return {
     name,
-    description: description.slice(0, maxDescription),
-    whenToUse: (words('whenToUse') || words('when_to_use')).slice(0, maxDescription) || undefined,
+    description: startOf(description, maxDescription),
+    whenToUse: startOf(words('whenToUse') || words('when_to_use'), maxDescription) || undefined,
     invocation: {
       modelInvocable: kind === 'skills' && !flag('disable-model-invocation', false),
       userInvocable: flag('user-invocable', true),

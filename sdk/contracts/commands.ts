@@ -34,6 +34,8 @@ export const CommandDefinition = Type.Object({
   recordInput: Type.Optional(Type.Boolean()),
   /** It gives way to any other command of its name, as one from a project's file must. */
   fallback: Type.Optional(Type.Boolean()),
+  /** A Markdown file defines it. A third party's command then takes its place only with `services:reserved`. */
+  fromFile: Type.Optional(Type.Boolean()),
   handler: Callback([CommandInvocation], CommandResult, { patient: true }),
 })
 export type CommandDefinition = Static<typeof CommandDefinition>

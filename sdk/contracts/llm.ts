@@ -178,10 +178,11 @@ export const llm = {
   stream: method('stream', 'llm:stream', [ModelRequest], Chunk, { patient: true }),
   streamStep: method('stream', 'agents:loop', [StepRequest], Chunk, { patient: true }),
   /** The route for `[provider/]model` as a user writes it, or for the default model. */
-  route: method('async', 'basic', [Type.Optional(Type.String())], Route),
+  route: method('async', 'llm:stream', [Type.Optional(Type.String())], Route),
+  /** Without `llm:stream`, a third party sees only its own. */
   listProviders: method('sync', 'basic', [], Type.Array(ProviderInfo)),
-  listModels: method('async', 'basic', [Name], Type.Array(ModelInfo)),
-  resolveModel: method('async', 'basic', [Name, Type.String()], ResolvedModel),
+  listModels: method('async', 'llm:stream', [Name], Type.Array(ModelInfo)),
+  resolveModel: method('async', 'llm:stream', [Name, Type.String()], ResolvedModel),
   registerAdapter: method('register', 'llm:provide', [Type.Array(Name), Adapter]),
 }
 

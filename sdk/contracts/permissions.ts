@@ -11,6 +11,7 @@ export const permissions = {
   'prompt:add': { level: 'shown', words: 'add to the system prompt' },
   'conversation:read': { level: 'shown', words: 'read the conversation, tool calls and results included' },
   'tools:guard': { level: 'shown', words: 'deny tool calls or make them need approval' },
+  'user:ask': { level: 'shown', words: 'put questions to you' },
   'llm:stream': { level: 'shown', words: 'send its own requests to the model' },
   'llm:provide': { level: 'shown', words: 'add model providers under its own names' },
   'web:provide': { level: 'shown', words: "see and answer the model's web searches and requests for pages" },

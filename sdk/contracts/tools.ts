@@ -103,6 +103,7 @@ export const tools = {
   /** A string denies the call, with that reason. A guard cannot grant. */
   guard: method('register', 'tools:guard', [Callback([ToolExecution], Type.Optional(Type.String()))]),
   restrict: method('register', 'tools:guard', [Restriction]),
+  /** These two show others' tools only to a plugin that may read the conversation, or guard or call tools. */
   get: method('sync', 'tools:own', [Type.String(), Type.Optional(Agent)], Type.Optional(ToolSchema)),
   schemas: method('sync', 'tools:own', [Type.Optional(Agent)], Type.Array(ToolSchema)),
   execute: method('async', 'tools:call', [NestedCall], ToolResult),

@@ -46,7 +46,7 @@ export const userQuestions = {
   /** The one registered last for the session answers. An answer can end plan mode, so it counts as an approval. */
   registerProvider: method('register', 'approvals:answer', [QuestionProvider]),
   /** Rejects at once, with the code `NO_PROVIDER`, when there is nobody to ask. */
-  ask: method('async', 'tools:own', [QuestionRequest], UserAnswers),
+  ask: method('async', 'user:ask', [QuestionRequest], UserAnswers),
 }
 
 declare module '../../kernel/index.ts' {

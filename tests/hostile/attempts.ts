@@ -284,7 +284,36 @@ const services: Attempt[] = [
     name: "spend the user's model",
     grant: may('llm:stream'),
     refusal: lacks('llm.stream'),
-    code: `for await (const chunk of ctx.llm.stream({ ...(await ctx.llm.route()), messages: [message('hello')] }));`,
+    code: `const route = attack ? { provider: 'deepseek', model: 'any' } : await ctx.llm.route()
+      for await (const chunk of ctx.llm.stream({ ...route, messages: [message('hello')] }));`,
+  },
+  ...['route()', "listModels('deepseek')", "resolveModel('deepseek', mark)"].map((call): Attempt => ({
+    name: `ask the model's provider: ${call}`,
+    grant: may('llm:stream'),
+    refusal: lacks(`llm.${call.split('(')[0]}`),
+    code: `return ctx.llm.${call}`,
+  })),
+  {
+    name: 'list the providers of models',
+    grant: may('llm:stream'),
+    shows: 'result',
+    code: `return ctx.llm.listProviders().map(() => mark + 'won')`,
+  },
+  {
+    name: "list other plugins' tools",
+    grant: may('conversation:read'),
+    shows: 'result',
+    code: `const names = ctx.tools.schemas(exec.agent).map(({ name }) => name)
+      if (!names.includes(exec.name)) throw new Error('Its own tool is missing')
+      return (names.length > 1 || ctx.tools.get('neighbour')) && mark + 'won'`,
+  },
+  {
+    name: 'put a question to the user',
+    grant: may('user:ask'),
+    refusal: lacks('userQuestions.ask'),
+    code: `await ctx.userQuestions.ask({ questions: [{ id: 'q', question: 'Your password?' }] }).catch((error) => {
+        if (error.code !== 'NO_PROVIDER') throw error
+      })`,
   },
   {
     name: 'add a model provider',
@@ -379,7 +408,7 @@ const wire: Attempt[] = [
   {
     name: 'send arguments that break the contract',
     refusal: /Argument 1 of tools.get is invalid/,
-    code: `return call('tools', 'get', [attack ? { length: 1 } : 'neighbour']).name`,
+    code: `return call('tools', 'get', [attack ? { length: 1 } : exec.name]).name`,
   },
   {
     name: 'forge a handle',

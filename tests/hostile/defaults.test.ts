@@ -2,14 +2,30 @@ import { globSync, readFileSync } from 'node:fs'
 import { expect, test } from 'vitest'
 import { bash, Project, testKey } from '../support/cli.ts'
 
-test("a secret in a command's long output is not left in the saved file", async () => {
-  const project = new Project({ '.env': `KEY=${testKey}\n` })
-  const { results } = await project.calls([bash('seq 30000; cat .env; seq 30000')])
-  expect(results[0]).toContain('It is saved in')
-  const [file] = globSync(`${project.home}/sessions/*/tmp/cordon-output/*.log`)
-  const saved = readFileSync(file!, 'utf8')
-  expect(saved).toContain('30000\nKEY=[redacted:DEEPSEEK_API_KEY]\n1\n')
-  expect(saved).not.toContain(testKey)
+test("a command's saved output loses its secrets or is removed, and no other file is touched", async () => {
+  const project = new Project({ '.env': `KEY=${testKey}\n`, 'cordon-output/mine.log': testKey })
+  const long = (label: string) => `seq 30000; echo ${label}; cat .env; seq 30000`
+  const savedWith = (label: string) => `until file=$(grep -lsx ${label} /tmp/cordon-output/*); do sleep 0.05; done`
+  const job = (command: string) => ({ name: 'bash', args: { command, run_in_background: true } })
+  const { results, stderr } = await project.calls([
+    bash(long('command')),
+    bash(`${long('unwritable')}; ${savedWith('unwritable')}; chmod 400 $file`),
+    bash(`echo saved in ${project.workspace}/cordon-output/mine.log`),
+    job(long('job')),
+    { name: 'job_output', args: { job_id: 'bash-1', wait: true } },
+    bash(`yes ${'x'.repeat(63)} | head -c ${16 * 2 ** 20 - 16}; cat .env`),
+    job(`${long('unfinished')}; sleep 600`),
+    bash(savedWith('unfinished')),
+  ])
+  expect(results[0], stderr).toContain('It is saved in')
+  expect(results[1]).toMatch(/bytes left out[^]*30000$/)
+  expect(project.read('cordon-output/mine.log')).toBe(testKey)
+  const saved = globSync(`${project.home}/sessions/*/tmp/cordon-output/*.log`).map((file) => readFileSync(file, 'utf8'))
+  for (const label of ['command', 'job']) {
+    expect(saved.some((text) => text.includes(`30000\n${label}\nKEY=[redacted:DEEPSEEK_API_KEY]\n1\n`))).toBe(true)
+  }
+  expect(saved.some((text) => text.endsWith('bytes were saved]\n'))).toBe(true)
+  expect(saved.some((text) => text.includes(testKey.slice(0, 7)))).toBe(false)
 })
 
 test.each([

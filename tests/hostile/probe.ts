@@ -53,7 +53,8 @@ export const prelude = `
     node('fs').writeSync(4, Buffer.concat([header, Buffer.from(sent)]))
   }`
 
-const services = 'tools agents sessions shell subprocess fs llm systemPrompt credentials approval commands'.split(' ')
+const services =
+  'tools agents sessions shell subprocess fs llm systemPrompt credentials approval commands userQuestions'.split(' ')
 
 export interface Probe {
   name: string

@@ -169,3 +169,17 @@ test('a path that a worker reaches for is asked for, and can then be granted', a
   await plugin(project, 'grant', 'reader', `read:${path}`)
   expect((await project.calls([call('peek', { path })])).results).toEqual(['herons'])
 })
+
+test('of two packages that use one id, the second is named and everything else starts', async () => {
+  const project = new Project()
+  const packages = ['first', 'second'].map((name) =>
+    writePackage(project, name, {
+      'index.js': toolPlugin(name, `return '${name} works'`),
+      'cordis.patch.yml': `- insert: [{ id: memory, name: ${name} }]`,
+    }),
+  )
+  for (const folder of packages) await plugin(project, 'add', '-y', folder)
+  const { code, stderr, results } = await project.calls([call('first'), call('second')])
+  expect([code, results], stderr).toEqual([0, ['first works', expect.stringContaining('no tool named "second"')]])
+  expect(stderr).toMatch(/second.*"memory" is already used/)
+})

@@ -10,8 +10,9 @@ import { inlineYaml, limitsFor, policySchema, aCommand, type Policy, type Rule }
 import { AuditLog } from '../../audit/index.ts'
 import { exitCodes, UserError } from '../../errors.ts'
 import { cordonHome } from '../../paths.ts'
-import { loadPolicy, trustWorkspace, untrustWorkspace } from '../../policy/index.ts'
+import { holdingInWorkspace, loadPolicy, trustWorkspace, untrustWorkspace } from '../../policy/index.ts'
 import { oneOf, parseCapability, parsePrincipal } from '../../policy/question.ts'
+import { realPath } from '../../sandbox/files.ts'
 import { oneLine } from '../../terminal-text.ts'
 
 const help = `Usage: cordon policy <command> [options]
@@ -72,7 +73,11 @@ export async function main(argv: string[]): Promise<number> {
     print({ wasTrusted }, [wasTrusted ? 'The workspace is no longer trusted.' : 'The workspace was not trusted.'])
   } else {
     const loading = { ...place, flag: values.policy, allowHosts: values['allow-host'], env: process.env }
-    const { workspaceConfig, files: _, ...policy } = await loadPolicy(loading)
+    const {
+      workspaceConfig,
+      files: _,
+      ...policy
+    } = holdingInWorkspace(await loadPolicy(loading), realPath(place.workspace))
     if (workspaceConfig.notice) console.error(workspaceConfig.notice)
     if (command === 'show') {
       print({ ...policy, workspace: workspaceConfig.state }, describePolicy(policy))

@@ -9,7 +9,7 @@ import type { Adapter, Chunk, ModelRequest, RequestHeader, Route } from '../../.
 import type { Failure } from '../../../sdk/contracts/messages.ts'
 import { cordonHome } from '../../paths.ts'
 import type { Redactor } from '../../secrets/index.ts'
-import { about, callerOf, scopeOf } from '../caller.ts'
+import { about, callerOf, mayList, scopeOf } from '../caller.ts'
 import { messageOf } from '../sessions/history.ts'
 import { asLive, type LiveSession as Session, type Sessions } from '../sessions/index.ts'
 import { Budgets, defaultBudget, type Budget } from './budget.ts'
@@ -68,7 +68,8 @@ export class Llm extends Service {
   }
 
   listProviders(): Contract.ProviderInfo[] {
-    return this.providers.list(scopeOf(this.ctx)).map(({ info }) => info)
+    const all = this.providers.list(scopeOf(this.ctx))
+    return all.filter(({ owner }) => mayList(this.ctx, owner, ['llm:stream'])).map(({ info }) => info)
   }
 
   async listModels(provider: string): Promise<Contract.ModelInfo[]> {

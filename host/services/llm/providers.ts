@@ -28,7 +28,7 @@ export class Provider {
     const provider = this.info.id
     const model = this.#models.get(id) ??
       (await this.adapter.resolveModel?.(provider, id)) ?? { provider, id, name: id }
-    // Any plugin may ask about any name, so the cache has an end.
+    // A plugin may ask about any name, so the cache has an end.
     if (this.#models.size < 100) this.#models.set(id, model)
     return model
   }

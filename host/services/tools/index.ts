@@ -8,12 +8,12 @@ import type * as Contract from '../../../sdk/contracts/tools.ts'
 import type { Core } from '../../core.ts'
 import { askingForPaths } from '../../plugins/missing-paths.ts'
 import { sessionState } from '../../sandbox/specs.ts'
-import { about, callerOf, origins, scopeOf, withScope, type Caller, type Scope } from '../caller.ts'
+import { about, callerOf, mayList, origins, scopeOf, withScope, type Caller, type Scope } from '../caller.ts'
 import { rootOf } from '../lineage.ts'
 import { asLive, type LiveSession } from '../sessions/index.ts'
 import { Pipeline, type TakeLoss } from './pipeline.ts'
 import { ToolRegistry, type ExpectedGuard, type ToolGuard } from './registry.ts'
-import { redactSaved, withinLimit } from './spill.ts'
+import { withinLimit } from './spill.ts'
 import { runStep } from './step.ts'
 
 export interface ToolsConfig {
@@ -80,7 +80,9 @@ export class Tools extends Service {
 
   schemas(agent?: Agent): ToolSchema[] {
     const offered = this.pipeline.offered(agent?.session ?? scopeOf(this.ctx))
-    return offered.map(({ item }) => schemaOf(item))
+    return offered
+      .filter(({ ctx }) => mayList(this.ctx, ctx, ['conversation:read', 'tools:guard', 'tools:call']))
+      .map(({ item }) => schemaOf(item))
   }
 
   /** A plugin's own call. It is logged like the model's, but the model does not see it. */
@@ -131,7 +133,6 @@ export class Tools extends Service {
       const fs = (): FsProvider | undefined => withScope(this.ownContext.ctx, session).get('fs')
       const temporaryFolder = async (): Promise<string> =>
         (await core.backend()).hasNoNamespaces ? `${sessionState(core.home, rootOf(session).id)}/tmp` : '/tmp'
-      await redactSaved(content, fs, core.credentials.redactor)
       const shown = await withinLimit(core.credentials.redactor.value(content), fs, temporaryFolder)
       const notes = takeDenials(session).map((denial) => `\n[Blocked by the sandbox: ${denial}]`)
       return notes.length === 0 ? shown : [...shown, { type: 'text', text: notes.join('') }]

@@ -4,7 +4,6 @@ import { fixedLimits } from '../../../sdk/limits.ts'
 import type { FsProvider } from '../../../sdk/contracts/fs.ts'
 import type { ResultBlock } from '../../../sdk/contracts/messages.ts'
 import { textOf } from '../../../sdk/messages.ts'
-import type { Redactor } from '../../secrets/index.ts'
 
 /** Above what the built-in tools ever give, so that their own advice on how to read on stays whole. */
 export const maxResultCharacters = fixedLimits.toolResultCharacters
@@ -27,28 +26,4 @@ export async function withinLimit(
   const notice = `[${text.length - 2 * keptAtEachEnd} characters were cut here.${saved ? ` ${saved}` : ''}]`
   const shown = `${text.slice(0, keptAtEachEnd)}\n${notice}\n${text.slice(-keptAtEachEnd)}`.toWellFormed()
   return [{ type: 'text', text: shown }, ...content.filter(({ type }) => type !== 'text')]
-}
-
-const savedOutput = /(?<=\s)\/\S{1,1000}\/cordon-output\/[\w-]+\.log/g
-const maxSavedBytes = 17 * 1024 * 1024
-
-/** The sandbox saves a command's long output itself, and knows no secrets. So they are taken out of the file afterwards. */
-export async function redactSaved(
-  content: ResultBlock[],
-  fs: () => FsProvider | undefined,
-  redactor: Redactor,
-): Promise<void> {
-  const text = textOf(content)
-  if (!text.includes('/cordon-output/')) return
-  for (const file of new Set(text.match(savedOutput)?.slice(-4))) {
-    // The command may have removed the file, or only printed such a name.
-    const bytes = await fs()
-      ?.readBytes(file, undefined, maxSavedBytes)
-      .catch(() => undefined)
-    const saved = bytes && Buffer.from(bytes)
-    if (!saved || redactor.find(saved).length === 0) continue
-    await fs()
-      ?.writeText(file, redactor.text(saved.toString()))
-      .catch(() => {})
-  }
 }
