@@ -1,10 +1,10 @@
 import { Service, type Context } from '../../kernel/index.ts'
 import type { SessionRecord } from '../../sdk/contracts/session-query.ts'
-import type { SessionEvent } from '../../sdk/contracts/sessions.ts'
+import type { SessionEvent, SessionHeader } from '../../sdk/contracts/sessions.ts'
 import { HarnessError } from '../../sdk/errors.ts'
 import { callerOf } from './caller.ts'
 import type { Sessions } from './sessions/index.ts'
-import { listSessions, logFile, readEvents } from './sessions/store.ts'
+import { findSession, listSessions, logFile, readEvents } from './sessions/store.ts'
 
 export class SessionQuery extends Service {
   private readonly home: string
@@ -28,12 +28,18 @@ export class SessionQuery extends Service {
       .sort((a, b) => b.header.createdAt - a.header.createdAt)
   }
 
+  /** It reads no other session, so a plugin that goes through them all does not list them once for each. */
+  async findHeader(id: string): Promise<SessionHeader | undefined> {
+    const open = this.sessions.get(id)
+    return (open ?? (callerOf(this.ctx).may('sessions:other') ? findSession(this.home, id) : undefined))?.header
+  }
+
   async *streamEvents(id: string): AsyncGenerator<SessionEvent> {
     const open = this.sessions.get(id)
     if (open) return yield* open.events.slice()
     callerOf(this.ctx).require('sessions:other', 'read a stored session')
-    const isStored = (await this.listSessions()).some(({ header }) => header.id === id)
-    if (!isStored) throw new HarnessError(`There is no session "${id}"`, 'SESSION_QUERY_SESSION_NOT_FOUND')
+    if (!findSession(this.home, id))
+      throw new HarnessError(`There is no session "${id}"`, 'SESSION_QUERY_SESSION_NOT_FOUND')
     yield* readEvents(logFile(this.home, id))
   }
 

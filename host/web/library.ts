@@ -27,12 +27,15 @@ export const maxTitleLength = 100
 const maxListed = 500
 const maxHits = 50
 const titleSearchBytes = 128 * 1024
+/** The first message is nearly always among these, and the first paint waits for every listed session's title. */
+const usualOpeningEvents = 8
 const rescanMs = 2000
 
 export class Library {
   readonly #home: string
   readonly #choices = new Map<string, Choices>()
   readonly #openings = new Map<string, { bytes: number; title?: string }>()
+  #stored: StoredSession[] = []
   #scan: { at: number; sessions: StoredSession[] } | undefined
 
   constructor(home: string) {
@@ -105,7 +108,8 @@ export class Library {
   }
 
   #all(): StoredSession[] {
-    return listSessions(this.#home, () => {}).filter(({ header }) => !header.delegationDepth)
+    this.#stored = listSessions(this.#home, () => {}, this.#stored)
+    return this.#stored.filter(({ header }) => !header.delegationDepth)
   }
 
   #choicesFile(id: string): string {
@@ -130,9 +134,12 @@ function openingOf(file: string): string | undefined {
   const buffer = Buffer.allocUnsafe(titleSearchBytes)
   const descriptor = openSync(file, 'r')
   try {
-    const { events } = parseLog(buffer.subarray(0, readSync(descriptor, buffer)), file)
-    const said = events.flatMap(({ type, data }) => (type === 'user/message' ? (data as Message) : []))
-    const first = said.find(({ source }) => source.kind === 'user')
+    const bytes = buffer.subarray(0, readSync(descriptor, buffer))
+    const among = (limit?: number): Message | undefined =>
+      parseLog(bytes, file, limit)
+        .events.flatMap(({ type, data }) => (type === 'user/message' ? (data as Message) : []))
+        .find(({ source }) => source.kind === 'user')
+    const first = among(usualOpeningEvents) ?? among()
     return first && oneLine(textOf(first.content), maxTitleLength)
   } finally {
     closeSync(descriptor)

@@ -6,6 +6,7 @@ import { beginTurn, idsOf, logTurn, options, startSessions } from './fixtures/se
 import { forkSession } from './fork.ts'
 import { latestSession, logFile, readEvents, readHeader } from './index.ts'
 import { removeSession } from './remove.ts'
+import { findSession, listSessions } from './store.ts'
 
 async function stored() {
   const { home, sessions } = await startSessions()
@@ -16,6 +17,22 @@ async function stored() {
   const file = logFile(home, session.id)
   return { home, sessions, id: session.id, events: session.events, file, bytes: fs.readFileSync(file) }
 }
+
+test('one session is found by its whole id, and a list is brought up to date from only what changed', async () => {
+  const { home, sessions, id, file } = await stored()
+  const other = await sessions.create(options)
+  await other.close()
+  expect(findSession(home, id)!.header.id).toBe(id)
+  for (const wrong of [id.slice(0, 8), `../sessions/${id}`]) expect(findSession(home, wrong)).toBeUndefined()
+
+  const list = (earlier?) => listSessions(home, (problem) => expect.fail(problem.message), earlier)
+  const earlier = list()
+  fs.appendFileSync(file, '\n')
+  expect(list(earlier)).toEqual(list())
+  expect(list(earlier).flatMap((each) => (earlier.includes(each) ? each.header.id : []))).toEqual([other.id])
+  await removeSession(home, other.id)
+  expect(list(earlier)).toHaveLength(1)
+})
 
 test('a log cut at any byte of its last records resumes with every whole record', async () => {
   const { sessions, id, events, file, bytes } = await stored()

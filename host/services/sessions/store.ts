@@ -1,5 +1,5 @@
 // Stored sessions, read without a lock: a log only grows, so a reader sees at worst a torn tail.
-import { closeSync, existsSync, fstatSync, openSync, readdirSync, readFileSync, readSync } from 'node:fs'
+import { closeSync, existsSync, fstatSync, openSync, readdirSync, readFileSync, readSync, statSync } from 'node:fs'
 import { join } from 'node:path'
 import type { SessionEvent, SessionHeader } from '../../../sdk/contracts/sessions.ts'
 import { exitCodes, UserError } from '../../errors.ts'
@@ -80,12 +80,35 @@ export function readHeader(home: string, id: string): SessionHeader {
   return describe(home, resolveId(home, id)).header
 }
 
-/** Every session, the last written first. Only headers are read; one that does not read goes to `report`. */
-export function listSessions(home: string, report: (problem: Error) => void): StoredSession[] {
+/** By its whole id. Nothing if `listSessions` would leave it out. */
+export function findSession(home: string, id: string): StoredSession | undefined {
+  try {
+    return idPattern.test(id) ? describe(home, id) : undefined
+  } catch {
+    return undefined
+  }
+}
+
+function isUnchanged(home: string, { header, bytes, updatedAt }: StoredSession): boolean {
+  const now = statSync(logFile(home, header.id), { throwIfNoEntry: false })
+  return now?.size === bytes && now.mtimeMs === updatedAt
+}
+
+/**
+ * Every session, the last written first. Only headers are read, and of an `earlier` list's only those whose logs have
+ * changed. One that does not read goes to `report`.
+ */
+export function listSessions(
+  home: string,
+  report: (problem: Error) => void,
+  earlier: readonly StoredSession[] = [],
+): StoredSession[] {
+  const known = new Map(earlier.map((session) => [session.header.id, session]))
   const sessions: StoredSession[] = []
   for (const id of storedIds(home)) {
     try {
-      sessions.push(describe(home, id))
+      const before = known.get(id)
+      sessions.push(before && isUnchanged(home, before) ? before : describe(home, id))
     } catch (problem) {
       report(problem as Error)
     }

@@ -17,7 +17,7 @@ export async function readSession(
   id: string,
 ): Promise<{ session: SessionHeader; events: SessionEvent[] }> {
   const events = await Array.fromAsync(remote.streamEvents(id))
-  return { session: (await remote.listSessions()).find(({ header }) => header.id === id)!.header, events }
+  return { session: (await remote.findHeader(id))!, events }
 }
 
 function textIn(value: unknown): string[] {
@@ -106,9 +106,8 @@ async function traceEvent(remote: Remote, { sessionId, seq }: { sessionId: strin
   const [found] = await filterEvents(remote, sessionId, [{ kind: 'seq', values: [seq] }])
   if (!found) throw noEvent(seq)
   const { text: _, ...target } = found
-  const [record] = await filterSessions(remote, [{ kind: 'id', values: [sessionId] }])
   const links = { replacementChain: [], replacedEventSeqs: [], sourceEventSeqs: [], derivedEventSeqs: [] }
-  return { session: record?.header, target, ...links }
+  return { session: await remote.findHeader(sessionId), target, ...links }
 }
 
 export const sessionQueryFacade = {
@@ -137,8 +136,7 @@ export const sessionQueryFacade = {
   },
   async searchEvents(remote: Remote, request: Search & { sessionId: string; filters?: Filter[] }): Promise<object> {
     const hits = await hitsIn(remote, request.sessionId, request.query, request.filters)
-    const [record] = await filterSessions(remote, [{ kind: 'id', values: [request.sessionId] }])
-    return { session: record?.header, ...pageOf(hits, request) }
+    return { session: await remote.findHeader(request.sessionId), ...pageOf(hits, request) }
   },
   async searchSessions(
     remote: Remote,
