@@ -139,9 +139,29 @@ test('a session of 10,000 events draws only what is near the screen, and all of 
   const page = await visit((await serve(project)).url)
   await link(page, /^Question 0/).click()
   await shows(page, 'Question 1249.')
-  expect(await button(page, 'Fork from here').count()).toBeLessThan(20)
-  await page.locator('.chat').hover()
-  await eventually(async () => (await page.mouse.wheel(0, -3000), page.getByText('Question 1220.').count())).toBe(1)
+  expect(await button(page, 'Fork from here').count()).toBeLessThan(25)
+  // The text that is being read moves by as much as was scrolled, whatever is drawn above it meanwhile.
+  const moves = await page.locator('.chat').evaluate(async (chat) => {
+    const moves = new Set<number>()
+    for (let step = 0; step < 20; step++) {
+      const read = [...chat.querySelectorAll('.said')].findLast(
+        (each) => each.getBoundingClientRect().top < innerHeight,
+      )!
+      const { top } = read.getBoundingClientRect()
+      chat.scrollTop -= 300
+      for (let frame = 0; frame < 3; frame++) await new Promise(requestAnimationFrame)
+      moves.add(Math.round((read.getBoundingClientRect().top - top) / 10) * 10)
+    }
+    return [...moves]
+  })
+  expect(moves).toEqual([300])
+  await page.locator('.chat').evaluate((chat) => chat.scrollTo(0, 0))
+  await conversation(page).getByText('Question 0.').waitFor()
+  await eventually(() => button(page, 'Fork from here').count()).toBeLessThan(25)
+  await button(page, 'Go to the end').click()
+  await eventually(() =>
+    page.getByText('Question 1249.').evaluate((said) => said.getBoundingClientRect().top < innerHeight),
+  ).toBe(true)
 
   await link(page, 'Trajectory').click()
   await page.getByLabel('Events', { exact: true }).press('End')

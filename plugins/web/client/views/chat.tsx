@@ -10,15 +10,13 @@ import { wordsOf } from '../log/trajectory.ts'
 import type { Item, Totals } from '../log/transcript.ts'
 import { Empty, Fold, IconButton, Picture, Problem, Spinner, Text, Waiting } from '../parts/basics.tsx'
 import { Composer } from '../parts/composer.tsx'
+import { LongList } from '../parts/long-list.tsx'
 import { Markdown } from '../parts/markdown.tsx'
 import { ModelPicker, PolicyPicker } from '../parts/pickers.tsx'
 import { Prompts } from '../parts/prompts.tsx'
 import { ToolCard } from '../parts/tool-card.tsx'
 import { go, listed, promptsOf, report } from '../state.ts'
 
-/** A long session opens at its end, and earlier items are drawn as the user scrolls towards them. */
-const itemsAtOnce = 60
-const nearTopPx = 1200
 const nearEndPx = 40
 
 export function fork(session: string, turn?: number): void {
@@ -27,11 +25,9 @@ export function fork(session: string, turn?: number): void {
 
 export function Chat({ id, summary, log }: { id: string; summary?: SessionSummary; log: Log }): VNode {
   const { items, totals, isInTurn, isPlanning } = log.transcript
-  const [first, setFirst] = useState(Infinity)
-  if (log.isLoaded && first === Infinity) setFirst(Math.max(0, items.length - itemsAtOnce))
   const [isAtEnd, setAtEnd] = useState(true)
   const scroller = useRef<HTMLDivElement>(null)
-  const view = useRef({ follows: true, top: 0, fromEnd: 0 }).current
+  const view = useRef({ follows: true, top: 0 }).current
   const toEnd = (): void => {
     view.follows = true
     scroller.current!.scrollTop = scroller.current!.scrollHeight
@@ -43,16 +39,13 @@ export function Chat({ id, summary, log }: { id: string; summary?: SessionSummar
     for (const element of [scroller.current!, scroller.current!.firstElementChild!]) observer.observe(element)
     return () => observer.disconnect()
   }, [])
-  // What was added above must not move what is being read.
-  useLayoutEffect(() => void (scroller.current!.scrollTop = scroller.current!.scrollHeight - view.fromEnd), [first])
+  useLayoutEffect(toEnd, [log.isLoaded])
 
   function onScroll(): void {
     const { scrollTop, scrollHeight, clientHeight } = scroller.current!
-    view.fromEnd = scrollHeight - scrollTop
-    view.follows = view.fromEnd - clientHeight < nearEndPx || (view.follows && scrollTop >= view.top)
+    view.follows = scrollHeight - scrollTop - clientHeight < nearEndPx || (view.follows && scrollTop >= view.top)
     view.top = scrollTop
     setAtEnd(view.follows)
-    if (scrollTop < nearTopPx && !view.follows) setFirst(Math.max(0, first - itemsAtOnce))
   }
 
   const isRunning = summary?.status === 'running'
@@ -61,15 +54,12 @@ export function Chat({ id, summary, log }: { id: string; summary?: SessionSummar
       <div class="chat" ref={scroller} onScroll={onScroll}>
         <div class="column stack" role="log" aria-label="Conversation" aria-busy={isRunning}>
           {!log.isLoaded && <Waiting />}
-          {log.isLoaded && first > 0 && (
-            <button onClick={() => setFirst(Math.max(0, first - itemsAtOnce))}>Show earlier</button>
-          )}
           {log.isLoaded && items.length === 0 && !isRunning && (
             <Empty icon={MessageSquare} title="Nothing has been said yet" />
           )}
-          {items.slice(first).map((item, index) => (
-            <Row key={first + index} item={item} session={id} />
-          ))}
+          {log.isLoaded && (
+            <LongList items={items} scroller={scroller} draw={(item) => <Row item={item} session={id} />} />
+          )}
           {isRunning && (
             <p class="row faint">
               <Spinner /> {promptsOf(id).length > 0 ? 'Waiting for you' : 'Working'}
