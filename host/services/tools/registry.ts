@@ -34,15 +34,21 @@ export class ToolRegistry {
   readonly guards = new Set<Owned<ToolGuard>>()
   readonly restrictions = new Set<Owned<Restriction>>()
   readonly expectedGuards = new Set<ExpectedGuard>()
+  /** Each step asks several times, and the answer takes a pass over every session's tools. */
+  #available = new WeakMap<object, readonly Owned<HostedTool>[]>()
 
   add<T>(to: Set<Owned<T>>, ctx: Context, item: T, label: string, changed?: () => void): Off {
     const entry = { ctx, item }
+    const announce = (): void => {
+      this.#available = new WeakMap()
+      changed?.()
+    }
     return ctx.effect(() => {
       to.add(entry)
-      changed?.()
+      announce()
       return () => {
         to.delete(entry)
-        changed?.()
+        announce()
       }
     }, label)
   }
@@ -70,7 +76,18 @@ export class ToolRegistry {
   }
 
   /** By name, so that a request does not depend on the order in which plugins happened to load. */
-  available(session: Scope | undefined): Owned<HostedTool>[] {
+  available(session: Scope | undefined): readonly Owned<HostedTool>[] {
+    const key = session ?? this
+    if (!this.#available.has(key)) this.#available.set(key, this.#gather(session))
+    return this.#available.get(key)!
+  }
+
+  /** A guard that is dead or reloading. */
+  missingGuard(session: Scope | undefined): ExpectedGuard | undefined {
+    return this.expectedGuards.values().find((guard) => (guard.session ?? session) === session && !guard.isUp())
+  }
+
+  #gather(session: Scope | undefined): Owned<HostedTool>[] {
     const restrictions = applying(this.restrictions, session)
     const isLeft = (name: string): boolean =>
       restrictions.every(({ item: { allow, deny } }) => (allow?.includes(name) ?? true) && !deny?.includes(name))
@@ -78,11 +95,6 @@ export class ToolRegistry {
     return Array.from(byName.values(), (rivals) => rivals.at(-1)!)
       .filter(({ item }) => isLeft(item.name))
       .sort((a, b) => (a.item.name < b.item.name ? -1 : 1))
-  }
-
-  /** A guard that is dead or reloading. */
-  missingGuard(session: Scope | undefined): ExpectedGuard | undefined {
-    return this.expectedGuards.values().find((guard) => (guard.session ?? session) === session && !guard.isUp())
   }
 }
 
