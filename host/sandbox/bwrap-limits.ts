@@ -4,7 +4,7 @@ import { release } from 'node:os'
 import { killProcess } from './exit.ts'
 import { textOf } from './files.ts'
 import type { Limits } from './types.ts'
-import { largestProcess, namespaceUsage } from './usage.ts'
+import { largestProcess, machineUsage, namespaceUsage } from './usage.ts'
 
 const pollMs = 100
 
@@ -44,6 +44,9 @@ export interface Watchdog {
 export function watchLimits(initPid: number, limits: Limits): Watchdog {
   let reason: string | undefined
   const timer = setInterval(() => {
+    // No sandbox can be past a limit that the whole machine is within.
+    const machine = machineUsage(pollMs / 4)
+    if (machine.threads <= limits.processes && machine.memoryBytes <= limits.memoryMb * 2 ** 20) return
     const usage = namespaceUsage(initPid)
     if (!usage) return
     if (usage.threads > limits.processes) {

@@ -15,6 +15,21 @@ export function processUsage(pid: number | string, proc: string = '/proc'): Usag
   return { memoryBytes: (field('RssAnon') + field('RssShmem') + field('VmSwap')) * 1024, threads: field('Threads') }
 }
 
+let machine: { at: number; usage: Usage } | undefined
+
+/** At least what any one sandbox uses. It is read at most once in `maxAgeMs`, however many of them ask. */
+export function machineUsage(maxAgeMs: number): Usage {
+  const at = performance.now()
+  if (machine && at - machine.at < maxAgeMs) return machine.usage
+  const memory = textOf('/proc/meminfo') ?? ''
+  const field = (name: string): number => Number(new RegExp(`^${name}:\\s*(\\d+)`, 'm').exec(memory)?.[1])
+  const kibibytes = field('AnonPages') + field('Shmem') + field('SwapTotal') - field('SwapFree')
+  const threads = Number(/\/(\d+)/.exec(textOf('/proc/loadavg') ?? '')?.[1])
+  // What a kernel does not say may be anything.
+  machine = { at, usage: { memoryBytes: kibibytes * 1024 || Infinity, threads: threads || Infinity } }
+  return machine.usage
+}
+
 function pidsIn(proc: string): string[] {
   return entriesOf(proc)
     .map((entry) => entry.name)
