@@ -65,6 +65,10 @@ function report(error: unknown): number {
   return isExpected ? error.exitCode : exitCodes.failed
 }
 
+// In a server that stays up, V8 would grow the young part of the heap past 100 MB, around 20 MB of live objects.
+// The flag comes first because compiled code is cached by flags.
+if (['web', 'acp'].includes(process.argv[2]!))
+  process.getBuiltinModule('node:v8').setFlagsFromString('--semi-space-growth-factor=1')
 enableCompileCache(compileCache(process.env))
 // A reader that has left, such as `head`, is no failure.
 for (const stream of [process.stdout, process.stderr]) stream.on('error', () => {})
