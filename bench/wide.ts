@@ -10,11 +10,11 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import { logFile } from '../host/services/sessions/store.ts'
 import type { Call } from '../tests/support/model-server.ts'
 import * as doors from './support/doors.ts'
-import { storeSession } from './support/logs.ts'
+import { linkSession, storeSession } from './support/logs.ts'
 import { pick } from './support/pick.ts'
 import { Scene, type Cost } from './support/scene.ts'
 import { bash, serve, stepByStep, taskOf } from './support/server.ts'
-import { repeat, toolPlugin, writePackage } from './support/stand-ins.ts'
+import { patchesOf, recallPlugin, repeat, toolPlugin, writePackage } from './support/stand-ins.ts'
 import { check, median, table, times } from './support/table.ts'
 
 interface Feature {
@@ -109,6 +109,17 @@ const features: Record<string, Feature> = {
       return printing(scene, 's7 [50.1]', 'sessions', 'search', 'question 50 of s7.')
     },
   },
+  query: {
+    label: "A plugin's search of N stored sessions: the call",
+    size: 50,
+    measure(scene, size) {
+      repeat(size, (n) => storeSession(scene, `s${n}`, 5))
+      const rule = { for: 'plugin', allow: { permissions: ['conversation:read', 'sessions:other'] } }
+      scene.write('../cordon-home/policy.yml', JSON.stringify({ rules: [rule] }))
+      const recall: Call = { name: 'recall', args: { text: 'question 5 of s7.' } }
+      return calls(scene, [[recall, 'Found s7']], ...patchesOf([writePackage(scene, 'recall', recallPlugin)]))
+    },
+  },
   compact: {
     label: 'Compact a session of N steps',
     size: 400,
@@ -185,10 +196,11 @@ const features: Record<string, Feature> = {
     },
   },
   paint: {
-    label: "The web app's first paint of its list, with N stored sessions",
-    size: 500,
+    label: "The web app's first paint of its list, with N stored sessions of 100 steps",
+    size: 200,
     async measure(scene, size) {
-      repeat(size, (n) => storeSession(scene, `s${n}`, 5))
+      storeSession(scene, 'first', 100)
+      repeat(size - 1, (n) => linkSession(scene, 'first', `s${n}`))
       const { url } = await serve(scene)
       const { chromium } = await import('playwright-core')
       await using browser = await chromium.launch({

@@ -1,5 +1,7 @@
 // Stored sessions of any length, written straight to disk.
+import { linkSync, mkdirSync } from 'node:fs'
 import { toLine } from '../../host/services/sessions/format.ts'
+import { logFile, sessionDirectory } from '../../host/services/sessions/store.ts'
 import type { Scene } from './scene.ts'
 import { repeat } from './stand-ins.ts'
 
@@ -32,4 +34,10 @@ export function storeSession(scene: Scene, id: string, turns: number): void {
   const events = repeat(turns, (index) => eventsOf(index + 1, id)).flat()
   const records = [header, ...events.map(([type, data], seq) => ({ seq, time: seq * 20, type, data }))]
   scene.write(`../cordon-home/sessions/${id}/events.jsonl`, records.map(toLine).join(''))
+}
+
+/** Another session with the same log, which takes no room. */
+export function linkSession({ home }: Scene, original: string, id: string): void {
+  mkdirSync(sessionDirectory(home, id))
+  linkSync(logFile(home, original), logFile(home, id))
 }

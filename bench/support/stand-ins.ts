@@ -2,21 +2,32 @@
 import { dirname } from 'node:path'
 import type { Scene } from './scene.ts'
 
-/** Its tool answers with `PREFIX:TEXT`. To import `node:fs` is what puts a plugin in a worker. */
-export function toolPlugin(name: string, cell: 'isolate' | 'worker', prefix: string = name): string {
+/** `answer` is an expression over `ctx` and the call's `text`. */
+function withTool(name: string, answer: string, inject: string[] = []): string {
   return `import { defineTool } from 'cordon-harness/sdk'
-${cell === 'worker' ? "import { existsSync } from 'node:fs'\nexistsSync('/')" : ''}
-export const inject = ['tools']
+export const inject = ${JSON.stringify(['tools', ...inject])}
 export function apply(ctx) {
   ctx.tools.register(defineTool({
     name: '${name}',
-    description: 'Repeats a text.',
+    description: 'Answers a text.',
     parameters: { text: { type: 'string', required: true } },
     output: { schema: { type: 'string' }, render: (_, text) => [{ type: 'text', text }] },
-    execute: async ({ text }) => '${prefix}:' + text,
+    execute: async ({ text }) => ${answer},
   }))
 }`
 }
+
+/** Its tool answers with `PREFIX:TEXT`. To use `node:fs` is what puts a plugin in a worker. */
+export function toolPlugin(name: string, cell: 'isolate' | 'worker', prefix: string = name): string {
+  const opening = cell === 'worker' ? "import { existsSync } from 'node:fs'\nexistsSync('/')\n" : ''
+  return opening + withTool(name, `'${prefix}:' + text`)
+}
+
+export const recallPlugin: string = withTool(
+  'recall',
+  "'Found ' + (await ctx.sessionQuery.searchSessions({ query: text })).items.at(-1).header.id",
+  ['sessionQuery'],
+)
 
 /** Writes a package outside the workspace, and gives its folder. */
 export function writePackage(scene: Scene, name: string, source: string, permissions: string[] = []): string {
