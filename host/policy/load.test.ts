@@ -97,6 +97,7 @@ describe('layers', () => {
 
   it.each([
     ['rule: []', ':1:1: Unknown key "rule". Did you mean "rules"?'],
+    ['version: "1"', 'must be 1, without quotes'],
     ['extends: strikt', 'Did you mean "strict"?'],
     ['version: 2', '"version" cannot be 2'],
     ['- a', 'A policy must be a mapping'],

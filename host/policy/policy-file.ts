@@ -75,6 +75,8 @@ function explain({ instancePath, keyword, params, message, data, parentSchema }:
     return [[...path, unknown], `Unknown key "${unknown}". ${suggest(unknown, Object.keys(parentSchema!.properties))}`]
   }
   if (keyword === 'enum') {
+    const unquoted = (params.allowedValues as unknown[]).find((allowed) => String(allowed) === data)
+    if (unquoted !== undefined) return [path, `${subject} must be ${unquoted}, without quotes.`]
     const choices = suggest(String(data), (params.allowedValues as unknown[]).map(String))
     return [path, `${subject} cannot be ${JSON.stringify(data)}. ${choices}`]
   }

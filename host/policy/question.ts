@@ -1,10 +1,13 @@
 // The words of `cordon policy explain`, turned into what `decide` takes.
-import { resolve } from 'node:path'
-import { parseHostPattern, principalKinds, type Capability, type Principal } from '../../policies/index.ts'
+import { relative, resolve } from 'node:path'
+import { decide, parseHostPattern, principalKinds } from '../../policies/index.ts'
+import type { Capability, Policy, Principal } from '../../policies/index.ts'
 import { permissions } from '../../sdk/contracts/permissions.ts'
 import { UserError } from '../errors.ts'
+import { isWithin } from '../sandbox/files.ts'
 import { oneLine } from '../terminal-text.ts'
 import { suggest } from '../text/nearest.ts'
+import { protectionSource } from './load.ts'
 import { realPath } from './policy-file.ts'
 
 const subjects = ['permission', 'method', 'event', 'service', 'tool', 'host', 'read', 'write', 'secret'] as const
@@ -19,6 +22,31 @@ export function parsePrincipal(text: string, digest: string | undefined): Princi
   const [word = '', ...name] = text.split(':')
   const kind = oneOf('kind of principal', word, principalKinds)
   return { kind, name: name.join(':') || kind, ...(digest !== undefined && { digest }) }
+}
+
+/** The digest that a name's grants bind to, if there is just one. */
+export function digestOnRecord({ rules }: Policy, { kind, name }: Principal): string | undefined {
+  const about = rules.filter((rule) => rule.name === name && [rule.for].flat().includes(kind))
+  const digests = [...new Set(about.flatMap(({ digest }) => digest ?? []))]
+  return digests.length === 1 ? digests[0] : undefined
+}
+
+/** No grant of a path opens the workspace for a command: a permission does, apart from what the sandbox protects. */
+export function asEnforced(
+  policy: Policy,
+  principal: Principal,
+  capability: Capability,
+  workspace: string,
+): Capability {
+  if (capability.kind !== 'path' || !isWithin(capability.path, workspace)) return capability
+  const { effect, rule } = decide(policy, principal, capability)
+  if (effect === 'allow' || rule === protectionSource) return capability
+  const inside = relative(workspace, capability.path)
+  if (capability.write && /^\.cordon(\/|$)|(^|\/)\.git(\/|$)/.test(inside)) {
+    const protection = "Git's hooks and configuration and the .cordon folder are read-only, whatever the policy says."
+    throw new UserError(oneLine(`The sandbox decides who writes ${inside}. ${protection}`))
+  }
+  return { kind: 'permission', permission: capability.write ? 'workspace:write' : 'workspace:read' }
 }
 
 export async function parseCapability(subject: string, value: string): Promise<Capability> {

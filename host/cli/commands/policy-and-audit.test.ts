@@ -27,8 +27,23 @@ it('explains a denial with a rule that then allows it', async () => {
   expect(denied).toMatchObject({ code: 1, out: expect.stringMatching(/^deny: plugin "notes" may not call llm.stream/) })
   write('home/policy.yml', `rules:\n  - ${denied.out.split('policy.yml: ')[1]}`)
   expect(await run(policy, question)).toMatchObject({ code: 0, out: expect.stringMatching(/^allow: .*rule 1 of /) })
+  const withoutDigest = await run(policy, 'explain plugin:notes method llm.stream')
+  expect(withoutDigest).toMatchObject({ code: 0, err: expect.stringContaining('still sha256:aaa') })
+  expect((await run(policy, 'explain plugin:notes method llm.stream --digest sha256:bbb')).code).toBe(1)
   await expect(run(policy, 'explain plugn host a.example')).rejects.toThrow('Did you mean "plugin"?')
   await expect(run(policy, 'show --policy strikt')).rejects.toThrow('Did you mean "strict"?')
+})
+
+it("explains a path in the workspace by the workspace's permissions", async () => {
+  const { run, write, workspace } = setUp()
+  const file = write('workspace/notes.txt', '')
+  const inUse = write('workspace/rules.yml', '{}')
+  expect((await run(policy, `explain command write ${file}`)).code).toBe(0)
+  expect((await run(policy, `explain command read ${file} --policy read-only`)).code).toBe(0)
+  expect((await run(policy, `explain command write ${file} --policy read-only`)).code).toBe(1)
+  expect((await run(policy, `explain plugin:notes read ${file}`)).code).toBe(1)
+  expect((await run(policy, `explain command write ${inUse} --policy ${inUse}`)).code).toBe(1)
+  await expect(run(policy, `explain command write ${workspace}/.git/config`)).rejects.toThrow('read-only')
 })
 
 it("shows a workspace's rules only while it is trusted", async () => {

@@ -11,7 +11,7 @@ import { AuditLog } from '../../audit/index.ts'
 import { exitCodes, UserError } from '../../errors.ts'
 import { cordonHome } from '../../paths.ts'
 import { holdingInWorkspace, loadPolicy, trustWorkspace, untrustWorkspace } from '../../policy/index.ts'
-import { oneOf, parseCapability, parsePrincipal } from '../../policy/question.ts'
+import { asEnforced, digestOnRecord, oneOf, parseCapability, parsePrincipal } from '../../policy/question.ts'
 import { realPath } from '../../sandbox/files.ts'
 import { oneLine } from '../../terminal-text.ts'
 
@@ -29,7 +29,7 @@ WHAT is permission, method, event, service, tool, host, read, write or secret.
   --policy NAME|FILE       default, read-only, strict, ci, or a file
   --allow-host HOST[:PORT] As for cordon run; may be repeated
   --workspace DIR          Default: the current folder
-  --digest DIGEST          The content digest of WHO, which its grants bind to
+  --digest DIGEST          The content digest of WHO, which its grants bind to. Default: the one in its grants
   --json                   Print one JSON value
 
 Example: cordon policy explain command host example.com:443`
@@ -72,19 +72,18 @@ export async function main(argv: string[]): Promise<number> {
     const wasTrusted = untrustWorkspace(place)
     print({ wasTrusted }, [wasTrusted ? 'The workspace is no longer trusted.' : 'The workspace was not trusted.'])
   } else {
+    const workspace = realPath(place.workspace)
     const loading = { ...place, flag: values.policy, allowHosts: values['allow-host'], env: process.env }
-    const {
-      workspaceConfig,
-      files: _,
-      ...policy
-    } = holdingInWorkspace(await loadPolicy(loading), realPath(place.workspace))
+    const { workspaceConfig, files: _, ...policy } = holdingInWorkspace(await loadPolicy(loading), workspace)
     if (workspaceConfig.notice) console.error(workspaceConfig.notice)
     if (command === 'show') {
       print({ ...policy, workspace: workspaceConfig.state }, describePolicy(policy))
       return exitCodes.done
     }
-    const principal = parsePrincipal(words[0]!, values.digest)
-    const capability = await parseCapability(words[1]!, words[2]!)
+    const assumed = values.digest ? undefined : digestOnRecord(policy, parsePrincipal(words[0]!, undefined))
+    if (assumed) console.error(oneLine(`Assuming that its code is still ${assumed}.`))
+    const principal = parsePrincipal(words[0]!, values.digest ?? assumed)
+    const capability = asEnforced(policy, principal, await parseCapability(words[1]!, words[2]!), workspace)
     const decision = decide(policy, principal, capability)
     const isAllowed = decision.effect === 'allow'
     const sentence = isAllowed
@@ -92,6 +91,9 @@ export async function main(argv: string[]): Promise<number> {
       : describeDenial(principal, capability, decision)
     print({ principal, capability, ...decision }, [`${decision.effect}: ${sentence}`])
     if (!isAllowed && principal.kind === 'builtin') console.error('A built-in also holds what its manifest requests.')
+    if (!isAllowed && capability.kind === 'path' && !capability.write) {
+      console.error('A sandbox also has system folders, such as /usr, which no rule needs to grant.')
+    }
     return isAllowed ? exitCodes.done : exitCodes.failed
   }
   return exitCodes.done
