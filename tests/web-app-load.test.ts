@@ -14,35 +14,39 @@ test('fifty sessions work at once past a tab that reads nothing, and give their 
   const sessions = 50
   const project = new Project()
   const everyoneHasAsked = Promise.withResolvers<void>()
-  let asked = 0
+  // By task, since on a slow machine the adapter may give up on a request that is held here, and send it again.
+  const asked = new Set<string>()
   const model = await project.model(async (request) => {
     const task = String(request.body.messages.at(-1)!.content)
     if (task === 'flood') return { text: Array(64).fill('x'.repeat(128 * 1024)) }
     if (task === 'again') return { calls: [bash('cat /tmp/mine')] }
     if (toolResults(request).length > 0) return { text: 'done' }
-    if (++asked === sessions) everyoneHasAsked.resolve()
+    if (asked.add(task).size === sessions) everyoneHasAsked.resolve()
     await everyoneHasAsked.promise
     return { calls: [bash(`echo ${task} | tee /tmp/mine`)] }
   })
   const server = await serve(project, { args: ['--idle', '0.5'] })
   const [{ call }, slow] = await Promise.all([connect(server), connect(server)])
   const send = (session: string, text: string) => call('send', { session, content: words(text), steer: false })
-  const start = async (text: string, before?: (session: string) => void) => {
+  const start = async (text: string, before?: (session: string) => Promise<void>) => {
     const session = await call('create', { workspace: project.workspace, preset: 'standard' })
-    before?.(session)
+    await before?.(session)
     return (await send(session, text), session)
   }
+  let overview = { sessions: [] }
+  void call('overview', {}, (latest) => (overview = latest))
   const seqs: number[] = []
-  const flooded = await start('flood', (session) => {
+  const flooded = await start('flood', async (session) => {
+    // A session may close before its first message.
+    await eventually(() => overview.sessions.map(({ status }) => status)).toEqual(['stored'])
     void slow.call('follow', { session, from: 0 }, ({ events }) => seqs.push(...events.map(({ seq }) => seq)))
     slow.socket.pause()
   })
-  let overview = { sessions: [] }
-  void call('overview', {}, (latest) => (overview = latest))
   const ids = await Promise.all(Array.from({ length: sessions }, (_, index) => start(`task-${index}`)))
 
-  await expect.poll(() => model.requests.length, { timeout: 500_000 }).toBe(1 + 2 * sessions)
-  expect(model.requests.flatMap(toolResults).sort()).toEqual(ids.map((_, index) => `task-${index}`).sort())
+  const outputs = () => [...new Set(model.requests.flatMap(toolResults))]
+  await expect.poll(() => outputs().length, { timeout: 500_000 }).toBe(sessions)
+  expect(outputs().sort()).toEqual(ids.map((_, index) => `task-${index}`).sort())
   await eventually(() =>
     overview.sessions.filter(({ status, hasSandbox }) => status === 'running' || hasSandbox),
   ).toEqual([])

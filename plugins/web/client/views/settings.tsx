@@ -21,12 +21,20 @@ const maxDepth = 5
 const maxFields = 200
 
 export function Settings({ site, plugin, state }: { site: Site; plugin: string; state: string }): VNode {
-  const { value, error, reload } = useLoaded(state, () => call('settings', { ...site, key: plugin }))
   // Saving a config restarts the plugin, and the form stays on show meanwhile.
+  const [stateAtSave, setStateAtSave] = useState<string>()
+  const { value, error, reload } = useLoaded(stateAtSave ?? state, () => call('settings', { ...site, key: plugin }))
   const last = useRef(value)
   const forms = (last.current = value ?? last.current) ?? []
-  const save = ({ ns: namespace, revision }: SettingsDescriptor, edits: SettingsEdit[]): Promise<void> =>
-    call('saveSettings', { ...site, key: plugin, namespace, revision, edits }).finally(reload)
+  async function save({ ns: namespace, revision }: SettingsDescriptor, edits: SettingsEdit[]): Promise<void> {
+    setStateAtSave(state)
+    try {
+      await call('saveSettings', { ...site, key: plugin, namespace, revision, edits })
+    } finally {
+      setStateAtSave(undefined)
+      reload()
+    }
+  }
   return (
     <>
       <Problem>{error}</Problem>
