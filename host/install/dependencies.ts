@@ -3,13 +3,20 @@ import { existsSync, readFileSync, renameSync, rmSync, writeFileSync } from 'nod
 import { join } from 'node:path'
 import { suppliedName } from '../../sdk/dsh/names.ts'
 import { isMapping } from '../loader/rows.ts'
-import { entriesOf } from '../sandbox/files.ts'
-import { isBuiltIn, manifestOf, mcpClient, packageNameOf, type Manifest } from './entry.ts'
+import { isBuiltIn, mcpClient, packageNameOf, type Manifest } from './entry.ts'
 import { npm, type Surroundings } from './programs.ts'
 import { assertSelfContained, filesOf, refusal } from './tree.ts'
 
+interface LockedPackage {
+  resolved?: string
+  hasInstallScript?: boolean
+  optionalDependencies?: Ranges
+  peerDependencies?: Ranges
+  peerDependenciesMeta?: Record<string, { optional?: boolean }>
+}
+
 export interface NpmLock {
-  packages: Record<string, { resolved?: string; hasInstallScript?: boolean; optionalDependencies?: Ranges }>
+  packages: Record<string, LockedPackage>
 }
 
 type Ranges = Record<string, string>
@@ -57,21 +64,31 @@ function wantedBy(root: string, manifest: Manifest, forBuild: boolean): Record<s
   return { dependencies: Object.fromEntries(required), optionalDependencies: Object.fromEntries(optional) }
 }
 
-function onlyDsh(ranges: Ranges = {}): Ranges {
-  const isDsh = ([name, range]: [string, string]): boolean =>
-    /^@deepseek-ai\/[\w-]+$/.test(name) && !notFromRegistry.test(range)
-  return Object.fromEntries(Object.entries(ranges).filter(isDsh))
+function fromRegistry(ranges: Ranges = {}): Ranges {
+  return Object.fromEntries(Object.entries(ranges).filter(([, range]) => !notFromRegistry.test(range)))
 }
 
-/** DSH's packages name one another as peers, since DSH holds them all. These are imported by an installed one. */
-function missingPeers(root: string): Ranges {
-  const scope = join(root, 'node_modules', '@deepseek-ai')
-  const peers = entriesOf(scope).flatMap(({ name }) => {
-    const { peerDependencies } = manifestOf(join(scope, name)) ?? {}
-    return peerDependencies ? [wantedBy(join(scope, name), { peerDependencies }, false).optionalDependencies] : []
+/** What installed packages import and leave to their user. npm would add every peer, and with them most of DSH. */
+function missingPeers(root: string, { packages }: NpmLock): Ranges {
+  const peers = Object.entries(packages).flatMap(([path, { peerDependencies = {}, peerDependenciesMeta }]) => {
+    const isMissing = (name: string): boolean =>
+      !peerDependenciesMeta?.[name]?.optional &&
+      ![root, join(root, path)].some((folder) => existsSync(join(folder, 'node_modules', name)))
+    const missing = Object.entries(peerDependencies).filter(([name]) => isMissing(name))
+    if (missing.length === 0 || !path.startsWith('node_modules/') || !existsSync(join(root, path))) return []
+    const wanted = wantedBy(join(root, path), { peerDependencies: Object.fromEntries(missing) }, false)
+    return Object.entries(wanted.optionalDependencies!)
   })
-  const all = Object.entries(onlyDsh(Object.assign({}, ...peers)))
-  return Object.fromEntries(all.filter(([name]) => !existsSync(join(root, 'node_modules', name))))
+  const ranges = new Map<string, string>()
+  for (const [name, range] of peers) ranges.set(name, ranges.has(name) ? both(ranges.get(name)!, range) : range)
+  return Object.fromEntries(ranges)
+}
+
+/** The versions that are in both ranges, or in a few of the ways to be so. */
+function both(first: string, second: string): string {
+  if (first === second) return first
+  const ways = first.split('||').flatMap((one) => second.split('||').map((other) => `${one.trim()} ${other.trim()}`))
+  return [...new Set(ways)].slice(-100).join(' || ')
 }
 
 export async function installDependencies(
@@ -91,18 +108,17 @@ export async function installDependencies(
   renameSync(manifestFile, `${root}.json`)
   if (locked) writeFileSync(lockFile, JSON.stringify(locked))
   const flags = ['--legacy-peer-deps', '--no-install-links', '--package-lock', '--omit-lockfile-registry-resolved']
-  const install = (peers: Ranges): Promise<string> => {
+  const install = async (peers: Ranges): Promise<NpmLock> => {
     const optionalDependencies = { ...wanted.optionalDependencies, ...peers }
     writeFileSync(manifestFile, JSON.stringify({ name: 'plugin', private: true, ...wanted, optionalDependencies }))
-    return npm([locked ? 'ci' : 'install', ...flags, '--include=optional'], root, around)
+    await npm([locked ? 'ci' : 'install', ...flags, '--include=optional'], root, around)
+    assertSelfContained(root)
+    return existsSync(lockFile) ? JSON.parse(readFileSync(lockFile, 'utf8')) : { packages: {} }
   }
-  await install(onlyDsh((locked as NpmLock | undefined)?.packages?.['']?.optionalDependencies))
-  assertSelfContained(root)
-  const peers = locked ? {} : missingPeers(root)
-  if (Object.keys(peers).length > 0) await install(peers)
+  const first = await install(fromRegistry((locked as NpmLock | undefined)?.packages?.['']?.optionalDependencies))
+  const peers = locked ? {} : missingPeers(root, first)
+  const lock = Object.keys(peers).length > 0 ? await install(peers) : first
 
-  assertSelfContained(root)
-  const lock: NpmLock = existsSync(lockFile) ? JSON.parse(readFileSync(lockFile, 'utf8')) : { packages: {} }
   // A dependency's own dependency could name an archive among the user's files.
   const stolen = Object.entries(lock.packages).find(([, { resolved = '' }]) => /^file:(\/|~|.*\.\.)/.test(resolved))
   if (stolen) throw refusal(`The dependency ${stolen[0]} is a file outside the package. Do not trust it.`)

@@ -47,7 +47,12 @@ const policy: PolicyText = {
 const maxKept = 1000
 
 /** The package in `root` is moved into the scratch home's store meanwhile, so that it is mounted as it will be later. */
-export async function dryRun(root: string, entry: LockEntry, around: Surroundings): Promise<DryRun> {
+export async function dryRun(
+  root: string,
+  entry: LockEntry,
+  around: Surroundings,
+  limits: PolicyText['limits'],
+): Promise<DryRun> {
   const folder = join(dirname(root), 'dry-run')
   const home = join(folder, 'home')
   const stored = storePath(home, entry.digest)
@@ -61,7 +66,7 @@ export async function dryRun(root: string, entry: LockEntry, around: Surrounding
   await writeLock(home, [{ ...entry, mayEdit: [] }])
   await new GrantStore(home).add({ for: 'plugin', digest: entry.digest, allow: {}, origin: 'consent' })
   const harness = await openScratch({
-    ...{ folder, policy, env: around.env, sandbox: around.sandbox },
+    ...{ folder, policy: { ...policy, limits }, env: around.env, sandbox: around.sandbox },
     notify: (line) => void (run.logs.length < maxKept && run.logs.push(line.replaceAll(`${stored}/`, ''))),
     resolveHost: () => Promise.reject(new Error('A dry run has no network')),
   })

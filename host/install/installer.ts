@@ -186,7 +186,7 @@ export class Installer {
         )
       }
       notify(`Trying ${name} in a sandbox`)
-      const run = await dryRun(root, staged.entry, around)
+      const run = await dryRun(root, staged.entry, around, policy.limits)
       const requests = requestsOf(staged.declared, run)
       const fault = run.failures.find(({ isAtFault }) => isAtFault)
       if (fault && !options.force) {

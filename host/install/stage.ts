@@ -101,6 +101,9 @@ export async function stage(
   const willNotWork = [
     ...(Object(manifest.dsh).client ? ['Its browser half, which Cordon does not load'] : []),
     ...pluginRows.filter(isAbsent).map((row) => `The row "${row.id}": ${row.name} is not part of this package`),
+    ...pluginRows
+      .filter((row) => row.disabled === true)
+      .map(({ id }) => `The row "${id}", until you put "- { id: ${id}, disabled: false }" in your cordis.patch.yml`),
     ...(scripted.length > 0 && !installs
       ? [`Whatever needs the install scripts of ${scripted.join(', ')}: --allow-scripts runs them in a sandbox`]
       : []),

@@ -19,7 +19,7 @@ test('the sheet says what a package adds and lacks, its dry run reaches nothing,
   const body = `if (args.panel) return ctx.invariants.call()
     return (await ctx.shell.run(ctx.shell.resolve({ command: 'cat notes.txt' }))).stdout.text`
   const top = `await fetch('http://${host}/').catch(() => {})`
-  const patch = `- insert: [{ id: nosy, name: nosy }, { id: second-model, name: 'cordon:llm-openai' }]
+  const patch = `- insert: [{ id: nosy, name: nosy }, { id: spare, name: nosy, disabled: true }, { id: second-model, name: 'cordon:llm-openai' }]
 - { id: llm-retry, disabled: true }`
   const index = toolPlugin('peek', body, {
     inject: ['systemPrompt', 'shell', 'commands', 'invariants', 'webServer'],
@@ -41,6 +41,7 @@ test('the sheet says what a package adds and lacks, its dry run reaches nothing,
     `--grant host:${host}`,
     '--grant row:llm-retry (it sets {"disabled":true})',
     'browser half',
+    'id: spare, disabled: false',
     'cordon:llm-openai is not part of this package',
     'invariants.register is not supported',
     'webServer.registerUpgrade is not supported',

@@ -22,18 +22,22 @@ test(
     const library = (version: string) =>
       publish(writePackage(project, 'words', { 'index.js': `export default 'words ${version}'` }, { version, scripts }))
     library('1.0.0')
-    publish(writePackage(project, '@deepseek-ai/dsh-inner', { 'index.js': "export const peer = ' and a peer'" }))
-    const outer = { 'index.js': "import { peer } from '@deepseek-ai/dsh-inner'\nexport const more = peer" }
+    publish(writePackage(project, 'inner', { 'index.js': "export const peer = ' and a peer'" }))
     publish(
-      writePackage(project, '@deepseek-ai/dsh-outer', outer, { peerDependencies: { '@deepseek-ai/dsh-inner': '*' } }),
+      writePackage(project, 'inner', { 'index.js': "export const peer = ' and a later peer'" }, { version: '2.0.0' }),
     )
+    const outer = { 'index.js': "import { peer } from 'inner'\nexport const more = peer" }
+    publish(writePackage(project, '@deepseek-ai/dsh-outer', outer, { peerDependencies: { inner: '^0.5 || ^1' } }))
+    publish(writePackage(project, 'lax', outer, { peerDependencies: { inner: '>=1' } }))
     const top = "import words from 'words'\nimport { more } from '@deepseek-ai/dsh-outer'"
     const files = {
       'index.js': toolPlugin('from_npm', 'return words + more', { top }),
       '.npmrc': 'registry=http://127.0.0.1:1/',
     }
     const peerDependencies = { '@deepseek-ai/dsh-tools': '*', '@deepseek-ai/dsh-outer': '*', react: '*' }
-    publish(writePackage(project, 'published', files, { dependencies: { words: '^1' }, peerDependencies, scripts }))
+    publish(
+      writePackage(project, 'published', files, { dependencies: { words: '^1', lax: '*' }, peerDependencies, scripts }),
+    )
 
     const typed = { 'src/index.ts': toolPlugin('from_git', 'return text', { top: "const text: string = 'first'" }) }
     writePackage(project, 'unbuilt', typed, { main: undefined, exports: { '.': { import: './lib/index.js' } } })
@@ -126,4 +130,12 @@ describeBackends('scripts', (backend) => {
     expect(readFileSync(join(storeOf(project)[0]!, 'installed'), 'utf8')).toBe('once\n')
     expect((await project.calls([call('built')])).results).toEqual(['saw the user: false'])
   })
+})
+
+test("the dry run has the user's limits", async () => {
+  const project = new Project()
+  project.policy({ limits: { cellMemoryMb: 64 } })
+  const greedy = 'const kept = []\nfor (;;) kept.push(Array(100_000).fill(1))\nexport function apply() {}'
+  const { stderr } = await add(project, writePackage(project, 'greedy', { 'index.js': greedy }))
+  expect(stderr).toContain('cellMemoryMb (64)')
 })
