@@ -12,8 +12,8 @@ import { startUnconfined } from './index.ts'
 const backend = { name: 'landlock', env: noDockerEnv }
 
 describe.runIf(process.env.CORDON_TEST_LANDLOCK)('landlock', () => {
-  test('refuses the sockets and limits that would lead outside, all of which work without it', async () => {
-    const { shell, spec, root } = scene(backend)
+  test('refuses the sockets, shared memory and limits that would lead outside, all of which work without it', async () => {
+    const { shell, spec, root, write } = scene(backend)
     const path = join(root, 'outside.sock')
     const server = createServer((socket) => socket.end())
     await once(server.listen(path), 'listening')
@@ -25,6 +25,8 @@ describe.runIf(process.env.CORDON_TEST_LANDLOCK)('landlock', () => {
       `node -e "net.connect('${path}').resume()"`,
       `node -e "dgram.createSocket('udp4').on('listening', process.exit).bind(0, '127.0.0.1')"`,
       `prlimit --pid ${process.pid} --core`,
+      ...['--shmem 1', '--queue', '--semaphore 1'].map((kind) => `ipcmk ${kind}`),
+      `perl -e 'truncate "${write('outside', 'text')}", 0 or die $!'`,
     ]) {
       await unconfined.run(command)
       expect((await confined.attempt(command)).err, command).toMatch(/EACCES|Permission denied/)
@@ -40,6 +42,7 @@ describe.runIf(process.env.CORDON_TEST_LANDLOCK)('landlock', () => {
     expect(
       await first.run(`exec 3<>/dev/tcp/127.0.0.1/${port}; printf 'GET / HTTP/1.0\\r\\n\\r\\n' >&3; tail -1 <&3`),
     ).toBe('inside')
+    expect((await first.attempt(`exec 3<>/dev/tcp/127.0.0.2/${port}`)).err).toContain('unreachable')
     expect((await second.attempt(`curl -sS localhost:${port}`)).err).toMatch(/refused|connect to server/)
   })
 

@@ -67,6 +67,7 @@ const byArchitecture = {
     addKey: 248,
     requestKey: 249,
     keyctl: 250,
+    sharedObjects: [29, 30, 31, 64, 65, 66, 68, 69, 70, 71, 220, 240, 241],
   },
   arm64: {
     audit: 0xc00000b7,
@@ -81,10 +82,14 @@ const byArchitecture = {
     addKey: 217,
     requestKey: 218,
     keyctl: 219,
+    sharedObjects: [180, 181, 186, 187, 188, 189, 190, 191, 192, 193, 194, 195, 196],
   },
 }
 
-/** The numbers of system calls, and in `audit` that of the architecture. */
+/**
+ * The numbers of system calls, and in `audit` that of the architecture. `sharedObjects` are those that name System V's
+ * memory, semaphores and queues, or a POSIX queue.
+ */
 export const calls = {
   ...byArchitecture[process.arch as keyof typeof byArchitecture],
   ioUringSetup: 425,

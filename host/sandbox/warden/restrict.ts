@@ -5,6 +5,7 @@ import { addressOf, calls, errno, libc, must, net, struct } from './libc.ts'
 
 /** The first that can keep signals inside, in Linux 6.12. */
 const landlockVersion = 6
+const newListener = 8
 
 type Instruction = [code: number, ifTrue: number, ifFalse: number, operand: number]
 
@@ -21,6 +22,7 @@ const when = (test: number, operand: number, body: Instruction[]): Instruction[]
   ...body,
 ]
 const ifEqual = (value: number, ...body: Instruction[]): Instruction[] => when(0x15, value, body)
+const unlessEqual = (value: number, verdict: Instruction): Instruction[] => [[0x15, 1, 0, value], verdict]
 const ifAnyBit = (bits: number, ...body: Instruction[]): Instruction[] => when(0x45, bits, body)
 
 function filter(): Instruction[] {
@@ -43,6 +45,8 @@ function filter(): Instruction[] {
     // One of a pair for datagrams could still send to any socket's path.
     ...ifEqual(
       calls.socketpair,
+      loadArgument(0),
+      ...unlessEqual(net.unix, denied),
       loadArgument(1),
       mask(net.typeMask),
       ...ifEqual(net.stream, allow),
@@ -54,6 +58,10 @@ function filter(): Instruction[] {
     ...sending(calls.sendmmsg, 3),
     // The supervisor has the same user, so its limits could be lowered.
     ...ifEqual(calls.prlimit, loadArgument(0), ...ifEqual(0, allow), denied),
+    // Without a namespace they belong to the user, so they would join sandboxes to each other and to programs outside.
+    ...calls.sharedObjects.flatMap((call) => ifEqual(call, denied)),
+    // If the warden died, a listener of the sandbox's own could answer in its place.
+    ...ifEqual(calls.seccomp, loadArgument(1), ...ifAnyBit(newListener, denied), allow),
     // A ring makes sockets without these calls, and keyrings belong to the user.
     ...[calls.ioUringSetup, calls.addKey, calls.requestKey, calls.keyctl].flatMap((call) => ifEqual(call, absent)),
     allow,
@@ -78,7 +86,7 @@ function enterLandlockDomain(): void {
 
 /** Gives the descriptor on which the kernel then asks about each `socket` and `connect`. */
 export function restrictThisThread(): number {
-  const [noNewPrivileges, capabilitiesVersion, setFilter, newListener] = [38, 0x20080522, 1, 8]
+  const [noNewPrivileges, capabilitiesVersion, setFilter] = [38, 0x20080522, 1]
   must(libc.prctl(noNewPrivileges, 1), 'give up new privileges')
   must(libc.capset(struct(capabilitiesVersion, 0), struct(0n, 0n, 0n)), 'drop capabilities')
   enterLandlockDomain()

@@ -115,10 +115,13 @@ function memoryOf(pid: number, position: bigint): Buffer {
   }
 }
 
-/** The unspecified address counts, since a connection to it goes to loopback. */
+/**
+ * The unspecified address counts, since a connection to it goes to loopback. The rest of 127.0.0.0/8 does not: a
+ * firewall may redirect it past the listener that was checked, as Docker's does to its name server.
+ */
 function isLoopback(family: number, address: Buffer): boolean {
-  if (family === net.inet) return /^(7f|0+$)/.test(address.toString('hex', 4, 8))
-  return /^(0+1?$|0{20}ffff7f)/.test(address.toString('hex', 8, 24))
+  if (family === net.inet) return /^(7f000001|0+)$/.test(address.toString('hex', 4, 8))
+  return /^(0+1?|0{20}ffff7f000001)$/.test(address.toString('hex', 8, 24))
 }
 
 /** The inodes of all the sockets that listen on this port. */
