@@ -15,6 +15,8 @@ RUN set -eu; \
     node --no-node-snapshot -e 'require("isolated-vm"); require("esbuild").transformSync("")' 2>/dev/null || npm ci; \
     node scripts/build.ts; \
     npm prune --omit=dev --offline --no-audit --no-fund; \
+    find node_modules -path '*/prebuilds/*' -prune ! -name "linux-$(node -p process.arch)" -exec rm -r {} +; \
+    rm -rf node_modules/isolated-vm/*.tgz node_modules/node-pty/third_party; \
     mkdir /opt/cordon; \
     cp -r --parents package.json $(node -p 'require("./package.json").files.join(" ")') /opt/cordon; \
     mv node_modules /opt/cordon; \

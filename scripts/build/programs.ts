@@ -5,16 +5,8 @@ import { packageRoot } from '../../host/paths.ts'
 import { writeGuestCache } from './guest-cache.ts'
 import { precompiled } from './precompiled.ts'
 
-/** Native, or finding files of their own beside their code. */
-const external = [
-  '@kubernetes/client-node',
-  'isolated-vm',
-  'esbuild',
-  'piscina',
-  'dockerode',
-  'fs-native-extensions',
-  'node-pty',
-]
+/** Native, or finding files of their own beside their code. All others are bundled, and so are development dependencies. */
+const external = ['isolated-vm', 'esbuild', 'piscina', 'dockerode', 'fs-native-extensions', 'node-pty']
 
 /**
  * Importing one of Node's modules runs all its getters, which load much that is never used. In its place comes a
