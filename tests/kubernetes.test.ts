@@ -1,14 +1,32 @@
 // Runs under `scripts/private-cluster.sh run`, with only the rights that the shipped manifests give.
-import { execFileSync } from 'node:child_process'
-import { existsSync } from 'node:fs'
+import { execFile, execFileSync } from 'node:child_process'
+import { existsSync, readFileSync } from 'node:fs'
 import { join } from 'node:path'
+import { promisify } from 'node:util'
 import { expect, onTestFinished, test } from 'vitest'
 import { eventually } from '../host/sandbox/fixtures/scene.ts'
-import { bash, Project } from './support/cli.ts'
+import { bash, bin, Project } from './support/cli.ts'
+import { dockerEnv } from './support/docker.ts'
+import { program } from './support/generated.ts'
+import { listener } from './support/listener.ts'
+import { toolResults } from './support/model-server.ts'
 import { cluster, describeCluster, describeRemoteBackends, kubectl, type RemoteBackend } from './support/remote.ts'
 
 const flags = ({ name, image }: RemoteBackend) => ['--sandbox', name, '--image', image, '--policy', 'ci']
 const inSandboxes = (...args: string[]) => kubectl(['-n', 'cordon-sandboxes', ...args])
+
+/** Mounts a plugin that needs Node, whose tool tells where it runs. */
+const whereabouts = (project: Project) =>
+  project.plugin(
+    'whereabouts',
+    `import { execSync } from 'node:child_process'
+    export const inject = ['tools']
+    export const apply = (ctx) => ctx.tools.register({
+      name: 'whereabouts', description: 'Tells where it runs.', parameters: { type: 'object' },
+      output: { schema: { type: 'string' }, render: (_, text) => [{ type: 'text', text }] },
+      execute: () => String(execSync('hostname')).trim() + ' ' + process.execPath,
+    })`,
+  )
 
 function podsOf(project: Project) {
   const { items } = JSON.parse(inSandboxes('get', 'pods', '-o', 'json'))
@@ -22,6 +40,16 @@ test('says what a cluster needs, before any request', async () => {
   const noCluster = await project.run([], { args: ['--sandbox', 'kubernetes', '--image', 'any'] })
   expect(noCluster).toMatchObject({ code: 4, stderr: expect.stringContaining('set KUBECONFIG') })
   expect(noCluster.model.requests).toEqual([])
+  const doctor = await project.cordon(['doctor', '--sandbox', 'kubernetes', '--image', 'any'])
+  expect(doctor).toMatchObject({ code: 4, stdout: expect.stringContaining('set KUBECONFIG') })
+})
+
+test('the remote image installs the versions that are tested', () => {
+  const read = (path: string) => readFileSync(join(import.meta.dirname, '..', path), 'utf8')
+  const { packages } = JSON.parse(read('package-lock.json'))
+  const names = ['isolated-vm', 'node-pty', '@vscode/ripgrep']
+  const versions = names.map((name) => `${name}@${packages[`node_modules/${name}`].version}`)
+  expect(read('sandbox-images/remote/Dockerfile')).toContain(`PACKAGES='${versions.join(' ')}'`)
 })
 
 describeRemoteBackends('a run', (backend) => {
@@ -52,6 +80,45 @@ describeRemoteBackends('a run', (backend) => {
     expect(project.read('last.txt')).toBe('mine\nHELLO\n')
     expect(stderr).toContain('both.txt (changed on both sides)')
     expect(stderr).toContain('link (a link that leads out)')
+  })
+
+  test("runs a program and a third party's plugin there, and reaches only the allowed host", async () => {
+    const project = new Project({}, backend.env)
+    const [allowed, other] = await Promise.all([listener(), listener()])
+    const command = `curl -sf ${allowed.address} > page; curl -sf ${other.address} >> page; true`
+    const { code, stderr, results } = await project.calls(
+      [program(`await tools.bash({ command: '${command}' }); return await tools.whereabouts({})`)],
+      { args: [...flags(backend), ...whereabouts(project), '--preset', 'code', '--allow-host', allowed.address] },
+    )
+    expect([code, results], stderr).toEqual([0, ['cordon /usr/local/bin/node']])
+    expect([project.read('page'), other.connections]).toEqual(['canary-listener', 0])
+
+    const doctor = await project.cordon(['doctor', ...flags(backend)])
+    expect([doctor.code, doctor.stdout]).toEqual([0, expect.stringContaining(`runs can use ${backend.name}`)])
+  })
+})
+
+describeCluster('as on macOS', () => {
+  test('with no /proc and no flag, Cordon builds its image, and runs commands and plugins in Docker', async () => {
+    const project = new Project({}, { ...dockerEnv, CORDON_BASE_IMAGE: cluster.image })
+    const calls = [bash('echo "$(hostname) $(command -v node)" > made'), { name: 'whereabouts', args: {} }]
+    const model = await project.model([{ calls }, { text: 'done' }])
+    // The native package that the supervisor loads has to be this system's.
+    const pretend = `if (require('node:worker_threads').isMainThread) {
+      require('node:module').createRequire(${JSON.stringify(bin)})('fs-native-extensions')
+      Object.defineProperty(process, 'platform', { value: 'darwin' })
+    }`
+    const node = [process.execPath, '--require', project.write('../darwin.cjs', pretend)]
+    // Linux's loader finds Node's libraries through that one link.
+    const hideProc = 'mount -t tmpfs none /proc && mkdir /proc/self && ln -s "$0" /proc/self/exe && exec "$0" "$@"'
+    const { stderr } = await promisify(execFile)(
+      'unshare',
+      ['--mount', 'sh', '-c', hideProc, ...node, bin, 'run', ...whereabouts(project), 'do the task'],
+      { cwd: project.workspace, env: project.env },
+    )
+    expect(stderr).toContain('sandbox: docker-remote')
+    expect(project.read('made')).toBe('cordon /usr/local/bin/node\n')
+    expect(toolResults(model.requests.at(-1)!)[1]).toBe('cordon /usr/local/bin/node')
   })
 })
 

@@ -18,7 +18,7 @@ import { startUnconfined } from './unconfined.ts'
 /** In order of preference. */
 const drivers: Record<string, BackendDriver> = { docker: dockerDriver, bwrap: bwrapDriver, landlock: landlockDriver }
 
-/** These send the workspace to another machine, so they are used only by name. */
+/** These may send the workspace to another machine, so on Linux they are used only by name. */
 const remoteDrivers: Record<string, () => Promise<BackendDriver>> = {
   kubernetes: async () => (await import('./remote/kubernetes.ts')).kubernetesDriver,
   'docker-remote': async () => (await import('./remote/docker.ts')).remoteDockerDriver,
@@ -132,14 +132,22 @@ async function open(
   return guarded(driver.create(outcome.prepared, options), driver, options)
 }
 
-function candidates({ requested, image }: ChooseOptions): string[] {
+/**
+ * Elsewhere than on Linux, an engine runs in a virtual machine and gets copies. Sharing the files would not do: where
+ * the file system ignores case, `.git/CONFIG` leads around a read-only mount on `.git/config`.
+ */
+const automatic = (): string[] => (process.platform === 'linux' ? Object.keys(drivers) : ['docker-remote'])
+
+export const runsImages = (name: string): boolean => name === 'docker' || name in remoteDrivers
+
+function candidates({ requested, image }: Omit<ChooseOptions, 'required'>): string[] {
   if (requested !== undefined && !backendNames.includes(requested)) {
     throw new UserError(`Unknown sandbox "${oneLine(requested, 40)}". Choose one of: ${backendNames.join(', ')}.`)
   }
-  if (image !== undefined && requested !== undefined && requested !== 'docker' && !(requested in remoteDrivers)) {
+  if (image !== undefined && requested !== undefined && !runsImages(requested)) {
     throw new UserError(`The ${requested} sandbox does not run images. Drop --image, or use --sandbox docker.`)
   }
-  return requested ? [requested] : image ? ['docker'] : Object.keys(drivers)
+  return requested ? [requested] : automatic().filter((name) => !image || runsImages(name))
 }
 
 export async function chooseBackend(given: ChooseOptions): Promise<SandboxBackend> {
@@ -166,11 +174,11 @@ export async function chooseBackend(given: ChooseOptions): Promise<SandboxBacken
   throw new UserError(`No working sandbox. ${problems.join(' ')}`, exitCodes.noSandbox)
 }
 
-/** Probes every confining backend afresh, in order of preference. */
-export function diagnoseBackends(given: BackendOptions): Promise<Diagnosis[]> {
+/** Probes afresh the backend that is requested, or else each that Cordon could choose, in order of preference. */
+export function diagnoseBackends(given: Omit<ChooseOptions, 'required'>): Promise<Diagnosis[]> {
   const options = withRealPaths(given)
   return Promise.all(
-    Object.keys(drivers).map(async (name): Promise<Diagnosis> => {
+    (options.requested === undefined ? automatic() : candidates(options)).map(async (name): Promise<Diagnosis> => {
       const opened = await open(name, options, () => false)
       return 'problem' in opened
         ? { name, ok: false, problem: opened.problem }

@@ -6,7 +6,7 @@ import { packageRoot } from '../paths.ts'
 import { oneLine } from '../terminal-text.ts'
 import type { BackendOptions } from './types.ts'
 
-const shippedImages = ['base', 'developer']
+const shippedImages = ['base', 'developer', 'remote']
 
 interface ProgressEvent {
   stream?: string

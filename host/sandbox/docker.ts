@@ -1,6 +1,8 @@
 // The Docker backend: one container for each sandbox, whose attached stdin and stdout are the stream.
 import { once } from 'node:events'
+import { existsSync } from 'node:fs'
 import { connect } from 'node:net'
+import { join } from 'node:path'
 import type Docker from 'dockerode'
 import { runContainer } from './docker-container.ts'
 import { ensureImage } from './docker-image.ts'
@@ -99,28 +101,41 @@ async function start(spec: SandboxSpec, engine: Engine, home: string): Promise<C
   return runContainer(await client(engine.socketPath), engine.socketPath, options)
 }
 
+/** Docker Desktop makes the system's socket only if it is allowed to. */
+function defaultSocket({ HOME }: NodeJS.ProcessEnv): string {
+  const desktop = process.platform === 'darwin' && HOME && join(HOME, '.docker/run/docker.sock')
+  return desktop && existsSync(desktop) ? desktop : '/var/run/docker.sock'
+}
+
+/** The socket of an engine that answers. */
+export async function findEngine(env: NodeJS.ProcessEnv): Promise<string> {
+  const host = env.DOCKER_HOST || `unix://${defaultSocket(env)}`
+  if (!host.startsWith('unix://')) {
+    throw new Error(
+      'set DOCKER_HOST to a unix:// socket; for another machine, forward its socket and use --sandbox docker-remote',
+    )
+  }
+  const socketPath = host.slice('unix://'.length)
+  const socket = connect({ path: socketPath })
+  try {
+    await once(socket, 'connect')
+  } catch (error) {
+    const denied = (error as NodeJS.ErrnoException).code === 'EACCES'
+    const message = denied
+      ? `you may not use ${host}; join the docker group`
+      : `no engine answers at ${host}; start Docker or set DOCKER_HOST`
+    throw new Error(message, { cause: error })
+  } finally {
+    socket.destroy()
+  }
+  return socketPath
+}
+
 export const dockerDriver: BackendDriver<Engine> = {
   async locate({ env }) {
-    const host = env.DOCKER_HOST || 'unix:///var/run/docker.sock'
-    if (!host.startsWith('unix://')) {
-      throw new Error(
-        'set DOCKER_HOST to a unix:// socket; for another machine, forward its socket and use --sandbox docker-remote',
-      )
-    }
-    const socketPath = host.slice('unix://'.length)
-    const socket = connect({ path: socketPath })
-    try {
-      await once(socket, 'connect')
-    } catch (error) {
-      const denied = (error as NodeJS.ErrnoException).code === 'EACCES'
-      const message = denied
-        ? `you may not use ${host}; join the docker group`
-        : `no engine answers at ${host}; start Docker or set DOCKER_HOST`
-      throw new Error(message, { cause: error })
-    } finally {
-      socket.destroy()
-    }
-    return socketPath
+    if (process.platform !== 'linux')
+      throw new Error("it mounts this machine's Node, so it needs Linux; use docker-remote")
+    return findEngine(env)
   },
   async prepare(socketPath, options) {
     const info = (await (await client(socketPath, answerMs)).info()) as Record<string, unknown>

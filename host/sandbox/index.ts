@@ -1,4 +1,4 @@
-export { backendNames, chooseBackend, diagnoseBackends, forgetProbe } from './choose.ts'
+export { backendNames, chooseBackend, diagnoseBackends, forgetProbe, runsImages } from './choose.ts'
 export type { ChooseOptions, Diagnosis } from './choose.ts'
 export { GitWatch } from './git-watch.ts'
 export { pluginSpec, sessionSpec } from './specs.ts'

@@ -1,8 +1,9 @@
 import { hash } from 'node:crypto'
-import { existsSync, mkdirSync, rmdirSync, rmSync, writeFileSync } from 'node:fs'
+import { mkdirSync, rmdirSync, rmSync, writeFileSync } from 'node:fs'
 import { homedir } from 'node:os'
 import { join } from 'node:path'
 import { UserError } from '../errors.ts'
+import { isRunning } from './exit.ts'
 import { entriesOf, entryAt, isWithin, mayAccess, realPath } from './files.ts'
 import type { GitWatch } from './git-watch.ts'
 import { findRepositories, outsideGitFolder, protectedPaths } from './git.ts'
@@ -45,7 +46,7 @@ function holdPlaceholder(folder: string, home: string): void {
   placeholders.set(folder, () => {
     try {
       rmSync(join(holders, String(process.pid)))
-      if (entriesOf(holders).some(({ name }) => existsSync(`/proc/${name}`))) return
+      if (entriesOf(holders).some(({ name }) => isRunning(Number(name)))) return
       rmSync(holders, { recursive: true })
       rmdirSync(folder)
     } catch {

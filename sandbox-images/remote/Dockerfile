@@ -1,7 +1,8 @@
-# A sandbox on another machine, where Cordon cannot mount its own Node: Linux Node, the runner's native packages and
-# ripgrep. Build it with build.sh. The runner's JavaScript is sent with the workspace, so it always matches Cordon's.
+# A sandbox where Cordon cannot mount its own Node, on another machine or under macOS: Linux Node, the runner's native
+# packages and ripgrep. The runner's JavaScript is sent with the workspace, so it always matches Cordon's.
 ARG CORDON_BASE_IMAGE=node:24-bookworm-slim
 FROM ${CORDON_BASE_IMAGE}
+USER root
 
 # A base that has these already builds without a network.
 RUN packages='bash ca-certificates curl git'; \
@@ -11,13 +12,14 @@ RUN packages='bash ca-certificates curl git'; \
       rm -rf /var/lib/apt/lists/*; \
     }
 
-# Node looks in /node_modules last, wherever the runner is put. What the context lacks comes from the base and from npm.
-COPY root/ /
-ARG PACKAGES
+# Node looks in /node_modules last, wherever the runner is put. Without the root/ that build.sh can add, Node comes from
+# the base and the packages from npm. COPY needs one file that exists.
+COPY Dockerfile root* /
+ARG PACKAGES='isolated-vm@7.0.2 node-pty@1.2.0-beta.19 @vscode/ripgrep@1.18.0'
 RUN { [ -d /node_modules ] || npm install --prefix / --no-save --ignore-scripts $PACKAGES; } && \
     ln -sf /node_modules/@vscode/ripgrep-linux-*/bin/rg /usr/local/bin/rg && \
     node --no-node-snapshot -e "require('isolated-vm'); require('node-pty')" && rg --version && \
-    mkdir -m 1777 /volume
+    install -d -m 1777 /volume
 
 USER 65534:65534
 CMD ["sleep", "infinity"]

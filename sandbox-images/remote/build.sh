@@ -8,7 +8,6 @@ tag=${1:?usage: build.sh TAG [OPTIONS OF docker build]}
 here=$(cd "$(dirname "$0")" && pwd -P)
 context=$(mktemp -d)
 trap 'rm -rf "$context"' EXIT
-mkdir -m 755 "$context/root"
 cp "$here/Dockerfile" "$context"
 cd "$here/../.."
 
@@ -27,9 +26,7 @@ if [ -n "${CORDON_BASE_IMAGE:-}" ] && [ "$(uname)" = Linux ]; then
     folder=$(node -p "require.resolve.paths('$name').map((it) => it + '/$name').find(fs.existsSync)")
     cp -RL "$folder" "$context/root/node_modules/$name"
   done
+  find "$context/root" -path '*/prebuilds/*' -prune ! -name "linux-$(node -p process.arch)" -exec rm -r {} +
 fi
 
-packages=$(node -p "const { dependencies, optionalDependencies } = require('./package.json')
-  const versions = { ...dependencies, ...optionalDependencies }
-  Array.of('isolated-vm', 'node-pty', '@vscode/ripgrep').map((name) => name + '@' + versions[name]).join(' ')")
-docker build --tag "$tag" --build-arg "PACKAGES=$packages" ${CORDON_BASE_IMAGE:+--build-arg CORDON_BASE_IMAGE} "${@:2}" "$context"
+docker build --tag "$tag" ${CORDON_BASE_IMAGE:+--build-arg CORDON_BASE_IMAGE} "${@:2}" "$context"

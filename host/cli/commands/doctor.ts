@@ -7,7 +7,7 @@ import { exitCodes, UserError } from '../../errors.ts'
 import { fileError } from '../../files/private-file.ts'
 import { cordonHome, packageRoot } from '../../paths.ts'
 import { loadPolicy } from '../../policy/index.ts'
-import { checkWorkspace, diagnoseBackends } from '../../sandbox/index.ts'
+import { checkWorkspace, diagnoseBackends, runsImages } from '../../sandbox/index.ts'
 import type { Diagnosis, Guarantee } from '../../sandbox/index.ts'
 import { Credentials } from '../../secrets/index.ts'
 import { oneLine } from '../../terminal-text.ts'
@@ -19,12 +19,14 @@ It sends nothing to a model. Exits 4 if no sandbox works, and 1 if another check
 
   --workspace DIR      Default: the current folder
   --policy NAME|FILE   As for cordon run
-  --image NAME         The image to try the Docker sandbox with
+  --sandbox BACKEND    Try only this one. kubernetes and docker-remote are tried only by name
+  --image NAME         The image to try it with
   --json               Print one JSON value`
 
 const options = {
   workspace: { type: 'string', default: '.' },
   policy: { type: 'string' },
+  sandbox: { type: 'string' },
   image: { type: 'string' },
   json: { type: 'boolean' },
   help: { type: 'boolean', short: 'h' },
@@ -70,14 +72,20 @@ export async function main(argv: string[]): Promise<number> {
     })
     await check('model', () => examineModel(new Credentials(place.home, env), env))
     sandboxWorks = await check('sandbox', async () => {
-      const diagnoses = await diagnoseBackends({ ...place, image: values.image, progress: console.error })
+      const diagnoses = await diagnoseBackends({
+        ...place,
+        requested: values.sandbox,
+        image: values.image,
+        progress: console.error,
+      })
       const working: string[] = []
       for (const diagnosis of diagnoses) {
         const finding = describeBackend(diagnosis, required, values.image)
         await check(diagnosis.name, () => finding)
         if (finding[0] === 'ok') working.push(diagnosis.name)
       }
-      return working[0] ? ['ok', `runs will use ${working[0]}`] : ['fail', 'None works. Mend one of those above.']
+      if (!working[0]) return ['fail', 'None works. Mend one of those above.']
+      return ['ok', values.sandbox ? `runs can use ${working[0]}` : `runs will use ${working[0]}`]
     })
   } finally {
     rmSync(scratch, { recursive: true, force: true })
@@ -133,7 +141,7 @@ function examineModel(credentials: Credentials, env: NodeJS.ProcessEnv): Finding
 
 function describeBackend(diagnosis: Diagnosis, required: readonly Guarantee[], image: string | undefined): Finding {
   if (!diagnosis.ok) return ['warn', diagnosis.problem]
-  if (image !== undefined && diagnosis.name !== 'docker') return ['warn', 'it works, but runs no images; drop --image']
+  if (image !== undefined && !runsImages(diagnosis.name)) return ['warn', 'it works, but runs no images; drop --image']
   const missing = required.filter((guarantee) => !diagnosis.guarantees.includes(guarantee))
   if (missing.length > 0) return ['warn', `it does not guarantee ${missing.join(', ')}, as the policy requires`]
   return ['ok', `guarantees ${diagnosis.guarantees.join(', ')}`]

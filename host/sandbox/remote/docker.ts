@@ -4,7 +4,7 @@ import { posix } from 'node:path'
 import type Docker from 'dockerode'
 import { volume } from '../../../isolates/courier/messages.ts'
 import { runContainer } from '../docker-container.ts'
-import { client, confinement, dockerDriver, guaranteesOf } from '../docker.ts'
+import { client, confinement, dockerDriver, findEngine, guaranteesOf } from '../docker.ts'
 import type { Engine } from '../docker.ts'
 import type { BackendDriver, Confined, Limits } from '../types.ts'
 import { waitingShell } from './scripts.ts'
@@ -55,11 +55,8 @@ async function open({ label, uid, limits, mounts }: Order, engine: Engine): Prom
 }
 
 export const remoteDockerDriver: BackendDriver<Engine> = {
-  async locate(options) {
-    if (!options.image) throw new Error('it needs an image; build sandbox-images/remote and name it with --image')
-    return dockerDriver.locate(options)
-  },
-  prepare: (socketPath, options) => dockerDriver.prepare(socketPath, options),
+  locate: ({ env }) => findEngine(env),
+  prepare: (socketPath, options) => dockerDriver.prepare(socketPath, { ...options, image: options.image ?? 'remote' }),
   create: (engine, options) => ({
     name: 'docker-remote',
     copiesFiles: true,
