@@ -161,7 +161,7 @@ start() {
   export DOCKER_HOST=${CORDON_TEST_DOCKER_HOST:?start scripts/private-docker.sh and source its env}
   if [ ! -x "$tools/bin/kubelet" ]; then
     say "installing Kubernetes in $tools"
-    micromamba create -y -q -p "$tools" --override-channels -c conda-forge kubernetes-{server,node,client}=1.34 etcd
+    "${MAMBA_EXE:-micromamba}" create -y -q -p "$tools" --override-channels -c conda-forge kubernetes-{server,node,client}=1.34 etcd
   fi
   chmod 700 "$dir"
   rm -f "$dir/pid" "$dir/ready"

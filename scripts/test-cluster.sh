@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Tests the sandboxes that work on copies, on a cluster that lasts only as long as this script.
-# Needs what scripts/private-cluster.sh needs.
+# Run it under scripts/with-setup.sh. It needs what scripts/private-cluster.sh needs.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -8,6 +8,19 @@ cluster=$(mktemp -d /tmp/cordon-cluster.XXXXXX)
 trap 'scripts/private-cluster.sh stop "$cluster" && rm -rf --one-file-system "$cluster" || true' EXIT
 scripts/private-cluster.sh start "$cluster"
 
-# One file at a time, since two tests open the cluster's network.
-scripts/private-cluster.sh run "$cluster" npm test -- --no-file-parallelism --testTimeout 300000 \
-  --testNamePattern '\((kubernetes|docker-remote)\)|^a cluster' host/sandbox/conformance.test.ts tests/kubernetes.test.ts
+run() {
+  scripts/private-cluster.sh run "$cluster" node_modules/.bin/vitest run --reporter verbose --hideSkippedTests \
+    --testTimeout 300000 --testNamePattern "$2" "$1"
+}
+
+# Side by side, since most of their time goes in waiting for containers.
+lanes=()
+run host/sandbox/conformance.test.ts '\(kubernetes\)' & lanes+=($!)
+run host/sandbox/conformance.test.ts '\(docker-remote\)' & lanes+=($!)
+run tests/kubernetes.test.ts '^(a run|as on macOS)' & lanes+=($!)
+status=0
+for lane in "${lanes[@]}"; do wait "$lane" || status=1; done
+
+# Alone, since these open the cluster's network and look at pods that any other run would delete.
+run tests/kubernetes.test.ts '^a cluster' || status=1
+exit $status
