@@ -90,7 +90,7 @@ describeRemoteBackends('a run', (backend) => {
       [program(`await tools.bash({ command: '${command}' }); return await tools.whereabouts({})`)],
       { args: [...flags(backend), ...whereabouts(project), '--preset', 'code', '--allow-host', allowed.address] },
     )
-    expect([code, results], stderr).toEqual([0, ['cordon /usr/local/bin/node']])
+    expect([code, results], stderr).toEqual([0, [expect.stringMatching(/^cordon \/usr\/local\/bin\/node\s+\[Blocked/)]])
     expect([project.read('page'), other.connections]).toEqual(['canary-listener', 0])
 
     const doctor = await project.cordon(['doctor', ...flags(backend)])
