@@ -16,7 +16,6 @@ RUN set -eu; \
     node scripts/build.ts; \
     npm prune --omit=dev --offline --no-audit --no-fund; \
     find node_modules -path '*/prebuilds/*' -prune ! -name "linux-$(node -p process.arch)" -exec rm -r {} +; \
-    rm -rf node_modules/isolated-vm/*.tgz node_modules/node-pty/third_party; \
     mkdir /opt/cordon; \
     cp -r --parents package.json $(node -p 'require("./package.json").files.join(" ")') /opt/cordon; \
     mv node_modules /opt/cordon; \

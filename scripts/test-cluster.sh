@@ -15,12 +15,11 @@ run() {
 
 # Side by side, since most of their time goes in waiting for containers.
 lanes=()
-run host/sandbox/conformance.test.ts '\(kubernetes\)' & lanes+=($!)
+run host/sandbox/conformance.test.ts '\(kubernetes\)\W+(files|stream)' & lanes+=($!)
+run host/sandbox/conformance.test.ts '\(kubernetes\)(?!\W+(files|stream))' & lanes+=($!)
 run host/sandbox/conformance.test.ts '\(docker-remote\)' & lanes+=($!)
-run tests/kubernetes.test.ts '^(a run|as on macOS)' & lanes+=($!)
+run tests/kubernetes.test.ts '^(?!alone)' & lanes+=($!)
 status=0
 for lane in "${lanes[@]}"; do wait "$lane" || status=1; done
-
-# Alone, since these open the cluster's network and look at pods that any other run would delete.
-run tests/kubernetes.test.ts '^a cluster' || status=1
+run tests/kubernetes.test.ts '^alone' || status=1
 exit $status

@@ -146,6 +146,23 @@ describeCluster('a cluster', () => {
     expect(stderr).toContain('Check your files')
   })
 
+  test('passes on the runtime class', async () => {
+    const project = new Project({}, { ...cluster.env, CORDON_KUBERNETES_RUNTIME_CLASS: 'other' })
+    const { code, stderr } = await project.run([], { args: flags(cluster) })
+    expect(code).toBe(4)
+    expect(stderr).toContain('RuntimeClass "other" not found')
+  })
+
+  test('admits the Indexed Job', () => {
+    const file = join(import.meta.dirname, '../examples/kubernetes/indexed-job.yml')
+    expect(kubectl(['apply', '--dry-run=server', '--warnings-as-errors', '-f', file])).toContain(
+      'job.batch/tasks created',
+    )
+  })
+})
+
+// These open the cluster's network, or look at a pod that any other run would delete.
+describeCluster('alone in a cluster', () => {
   test('ends the pod of a killed run, and the next run deletes it and leaves none of its own', async () => {
     const project = new Project({}, cluster.env)
     const model = await project.model([{ calls: [bash('true')] }, { hang: true }])
@@ -155,13 +172,6 @@ describeCluster('a cluster', () => {
     await expect.poll(() => podsOf(project)[0].status.phase, { ...eventually, interval: 1000 }).toBe('Failed')
     expect((await project.calls([bash('true')], { args: [...flags(cluster), '--continue'] })).code).toBe(0)
     await expect.poll(() => podsOf(project), { ...eventually, interval: 1000 }).toEqual([])
-  })
-
-  test('passes on the runtime class', async () => {
-    const project = new Project({}, { ...cluster.env, CORDON_KUBERNETES_RUNTIME_CLASS: 'other' })
-    const { code, stderr } = await project.run([], { args: flags(cluster) })
-    expect(code).toBe(4)
-    expect(stderr).toContain('RuntimeClass "other" not found')
   })
 
   test.each([
@@ -191,12 +201,5 @@ describeCluster('a cluster', () => {
     const { code, stderr, model } = await new Project({}, cluster.env).run([], { args: flags(cluster) })
     expect([code, model.requests]).toEqual([4, []])
     expect(stderr).toContain('does not guarantee network')
-  })
-
-  test('admits the Indexed Job', () => {
-    const file = join(import.meta.dirname, '../examples/kubernetes/indexed-job.yml')
-    expect(kubectl(['apply', '--dry-run=server', '--warnings-as-errors', '-f', file])).toContain(
-      'job.batch/tasks created',
-    )
   })
 })
