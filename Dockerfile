@@ -14,11 +14,11 @@ RUN set -eu; \
     else echo 'Neither the base image nor .tools has Node 24.' >&2; exit 1; fi; \
     node --no-node-snapshot -e 'require("isolated-vm"); require("esbuild").transformSync("")' 2>/dev/null || npm ci; \
     node scripts/build.ts; \
-    npm prune --omit=dev --offline --no-audit --no-fund; \
-    find node_modules -path '*/prebuilds/*' -prune ! -name "linux-$(node -p process.arch)" -exec rm -r {} +; \
     mkdir /opt/cordon; \
-    cp -r --parents package.json $(node -p 'require("./package.json").files.join(" ")') /opt/cordon; \
-    mv node_modules /opt/cordon; \
+    cp -r --parents --target-directory /opt/cordon package.json $(node -p 'require("./package.json").files.join(" ")') \
+      $(node -p 'const { packages } = require("./package-lock.json"); \
+        Object.keys(packages).filter((path) => !packages[path].dev && fs.existsSync(path)).join(" ")'); \
+    find /opt/cordon -path '*/prebuilds/*' -prune ! -name "linux-$(node -p process.arch)" -exec rm -r {} +; \
     chmod -R a+rX,go-w /opt/cordon /opt/node
 
 FROM ${CORDON_BASE_IMAGE}

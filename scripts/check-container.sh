@@ -13,12 +13,13 @@ chown 1000:1000 "$shared"
 
 docker image inspect "${CORDON_BASE_IMAGE:?}" >/dev/null
 DOCKER_BUILDKIT=0 docker build --force-rm --network none --build-arg CORDON_BASE_IMAGE --tag "$image" .
+docker images --format 'container: the image takes {{.Size}}' "$image"
 docker run --rm --network none "$image" --version
 
 # The checkout brings the test runner. The command under test is the image's own.
-inside=(docker run --rm --network none --volume "$checkout:/checkout:ro" --workdir /checkout
+inside=(docker run --rm --network none --env NO_COLOR --volume "$checkout:/checkout:ro" --workdir /checkout
   --env CORDON_TEST_BIN=/opt/cordon/bin/cordon.js --entrypoint node_modules/.bin/vitest)
-vitest=(run --configLoader native --no-cache)
+vitest=(run --configLoader native --no-cache --fsModuleCache=false --reporter verbose)
 slow=("${vitest[@]}" --config tests/slow/vitest.config.ts --root .)
 
 "${inside[@]}" --env CORDON_TEST_LANDLOCK=1 "$image" "${vitest[@]}" host/sandbox/conformance.test.ts host/sandbox/landlock.test.ts
