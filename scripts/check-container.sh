@@ -19,7 +19,7 @@ docker run --rm --network none "$image" --version
 # The checkout brings the test runner. The command under test is the image's own.
 inside=(docker run --rm --network none --env NO_COLOR --volume "$checkout:/checkout:ro" --workdir /checkout
   --env CORDON_TEST_BIN=/opt/cordon/bin/cordon.js --entrypoint node_modules/.bin/vitest)
-vitest=(run --configLoader native --no-cache --fsModuleCache=false --reporter verbose)
+vitest=(run --configLoader native --no-cache --fsModuleCache=false --reporter verbose --hideSkippedTests)
 slow=("${vitest[@]}" --config tests/slow/vitest.config.ts --root .)
 
 "${inside[@]}" --env CORDON_TEST_LANDLOCK=1 "$image" "${vitest[@]}" host/sandbox/conformance.test.ts host/sandbox/landlock.test.ts
