@@ -51,7 +51,8 @@ export function parseFlags<Options extends ParseArgsOptionsConfig>(
     const { values, positionals } = parseArgs({ args, options, allowPositionals: true })
     return { flags: values as Flags<Options>, operands: positionals }
   } catch (error) {
-    throw new UserError(oneLine(`${(error as Error).message.split('\n')[0]}. See "cordon ${command} --help".`))
+    const problem = (error as Error).message.replace(/\.?(\n[^]*)?$/, '')
+    throw new UserError(oneLine(`${problem}. See "cordon ${command} --help".`))
   }
 }
 
