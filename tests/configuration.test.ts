@@ -217,5 +217,10 @@ describe('in a running harness', () => {
     await harness.ctx.registry.settled()
     expect(await call(red, model, 'red')).toEqual({ tools: ['red'], result: '1' })
     expect(notices).toEqual([expect.stringContaining('the test says so'), expect.stringContaining('the test says so')])
+
+    const adapter = harness.compositions.host.entries().find(({ fiber }) => fiber?.name === 'llm-openai')
+    mountOf(adapter.fiber).cell.kill('the test says so')
+    const amidRestart = await harness.agents.create({ preset: 'blue' })
+    expect(await call(amidRestart, model, 'blue')).toEqual({ tools: ['blue'], result: '1' })
   })
 })

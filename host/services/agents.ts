@@ -2,9 +2,10 @@ import { Service, type Context } from '../../kernel/index.ts'
 import { fixedLimits } from '../../sdk/limits.ts'
 import type { AgentFactory, AgentOptions, CreateAgent } from '../../sdk/contracts/agents.ts'
 import type { Off } from '../../sdk/contracts/define.ts'
+import type { Route } from '../../sdk/contracts/llm.ts'
 import type { Core } from '../core.ts'
 import { UserError } from '../errors.ts'
-import { about, callerOf, covers, scopeOf, sees, withScope, type Scope } from './caller.ts'
+import { about, callerOf, covers, scopeOf, sees, supervisor, withScope, type Scope } from './caller.ts'
 import { parents } from './lineage.ts'
 import { LiveAgent } from './live-agent.ts'
 import type { Llm } from './llm/index.ts'
@@ -73,7 +74,8 @@ export class Agents extends Service {
     if (request.resume) callerOf(this.ctx).require('sessions:other', 'resume a stored session')
     const { ctx } = this.own
     // Before there is a session to leave behind.
-    const early = request.resume ? undefined : await (parent ? withScope(ctx, parent) : ctx).llm.route(request.model)
+    const { llm } = parent ? withScope(ctx, parent) : ctx
+    const early = request.resume ? undefined : await this.routed(() => llm.route(request.model))
     const session = await this.openSession(request, parent)
     if (parent) parents.set(session, parent)
     let unmount: (() => Promise<void>) | undefined
@@ -91,7 +93,7 @@ export class Agents extends Service {
     let options: AgentOptions
     try {
       unmount = await this.config.mountPreset(session)
-      const route = early ?? (await (ctx.llm as unknown as Llm).routeOf(session, request.model))
+      const route = early ?? (await this.routed(() => (ctx.llm as unknown as Llm).routeOf(session, request.model)))
       options = { ...route, maxSteps: request.maxSteps }
       await this.factoryOf(session)
       if (parent && !this.agents.has(parent.id)) throw new UserError(`Session ${parent.id} has ended.`)
@@ -107,6 +109,18 @@ export class Agents extends Service {
       source: request.resume ? 'resume' : 'startup',
     })
     return agent
+  }
+
+  /** An adapter that is starting again after a crash or an edit offers no model until it is back. */
+  private async routed(find: () => Promise<Route>): Promise<Route> {
+    try {
+      return await find()
+    } catch (error) {
+      // A plugin may be asking from its own start, which would then be waiting for itself.
+      if (callerOf(this.ctx) !== supervisor) throw error
+      await this.own.ctx.registry.settled()
+      return find()
+    }
   }
 
   private async openSession({ resume, preset }: CreateAgent, parent?: LiveSession): Promise<LiveSession> {
