@@ -10,6 +10,7 @@ import { assertSelfContained, filesOf, refusal } from './tree.ts'
 interface LockedPackage {
   resolved?: string
   hasInstallScript?: boolean
+  dependencies?: Ranges
   optionalDependencies?: Ranges
   peerDependencies?: Ranges
   peerDependenciesMeta?: Record<string, { optional?: boolean }>
@@ -68,9 +69,23 @@ function fromRegistry(ranges: Ranges = {}): Ranges {
   return Object.fromEntries(Object.entries(ranges).filter(([, range]) => !notFromRegistry.test(range)))
 }
 
-/** What installed packages import and leave to their user. npm would add every peer, and with them most of DSH. */
-function missingPeers(root: string, { packages }: NpmLock): Ranges {
-  const peers = Object.entries(packages).flatMap(([path, { peerDependencies = {}, peerDependenciesMeta }]) => {
+/** The installed packages that the host half can reach, by their paths. */
+function reachable(root: string, { packages }: NpmLock): [string, LockedPackage][] {
+  const byName = Map.groupBy(Object.entries(packages), ([path]) => path.split('node_modules/').at(-1)!)
+  const names = importsOf(root)
+  const found: [string, LockedPackage][] = []
+  for (const name of names) {
+    for (const entry of byName.get(name) ?? []) {
+      found.push(entry)
+      for (const next of Object.keys(entry[1].dependencies ?? {})) names.add(next)
+    }
+  }
+  return found
+}
+
+/** What those import and leave to their user. npm would add every peer: most of DSH, and a browser half's frameworks. */
+function missingPeers(root: string, lock: NpmLock): Ranges {
+  const peers = reachable(root, lock).flatMap(([path, { peerDependencies = {}, peerDependenciesMeta }]) => {
     const isMissing = (name: string): boolean =>
       !peerDependenciesMeta?.[name]?.optional &&
       ![root, join(root, path)].some((folder) => existsSync(join(folder, 'node_modules', name)))

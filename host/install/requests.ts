@@ -76,7 +76,9 @@ export function requestsOf(declared: string[], run: DryRun): Request[] {
   // No service stands for this way of adding to the prompt, so there is nothing that a plugin could inject.
   if (/\.deferContext\b|\badditionalContexts\b/.test(code)) add('prompt:add', false)
   for (const name of injected) {
-    if (!Object.hasOwn(catalogue.services, name) && /^[\w.:/-]+$/.test(name)) add(`service:${name}`, false)
+    // Every cell has its own timers.
+    const isAnothers = name !== 'timer' && !Object.hasOwn(catalogue.services, name)
+    if (isAnothers && /^[\w.:/-]+$/.test(name)) add(`service:${name}`, false)
     for (const permission of permissionsOfInjected(name, code)) add(permission, false)
   }
   for (const grant of run.uses.flatMap(reachedFor)) add(grant, true, 'it reached for this as it started')

@@ -118,7 +118,7 @@ test("the habits of DSH's packages do not keep one from starting", async () => {
   const folder = writePackage(project, 'probe', files, { dependencies: { barrel: 'file:./barrel.tgz' } })
   pack(join(folder, 'barrel'))
   const { stdout, stderr } = await project.cordon(['plugin', 'add', '-y', folder])
-  expect(stdout, stderr).toMatch(/^(?!.*Will not work).*Installed/s)
+  expect(stdout, stderr).toMatch(/^(?!.*(Will not work|service:timer)).*Installed/s)
   expect((await project.calls([{ name: 'probe', args: {} }])).results).toEqual([
     '0.1.1-rc.2,function,7,started,Not code,file',
   ])

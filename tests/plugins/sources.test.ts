@@ -29,14 +29,21 @@ test(
     const outer = { 'index.js': "import { peer } from 'inner'\nexport const more = peer" }
     publish(writePackage(project, '@deepseek-ai/dsh-outer', outer, { peerDependencies: { inner: '^0.5 || ^1' } }))
     publish(writePackage(project, 'lax', outer, { peerDependencies: { inner: '>=1' } }))
-    const top = "import words from 'words'\nimport { more } from '@deepseek-ai/dsh-outer'"
+    const icons = { 'index.js': "import 'framework'" }
+    publish(writePackage(project, 'framework', {}))
+    publish(writePackage(project, 'icons', icons, { peerDependencies: { framework: '*' } }))
+    const top = "import 'lax'\nimport words from 'words'\nimport { more } from '@deepseek-ai/dsh-outer'"
     const files = {
       'index.js': toolPlugin('from_npm', 'return words + more', { top }),
       '.npmrc': 'registry=http://127.0.0.1:1/',
     }
     const peerDependencies = { '@deepseek-ai/dsh-tools': '*', '@deepseek-ai/dsh-outer': '*', react: '*' }
     publish(
-      writePackage(project, 'published', files, { dependencies: { words: '^1', lax: '*' }, peerDependencies, scripts }),
+      writePackage(project, 'published', files, {
+        dependencies: { words: '^1', lax: '*', icons: '*' },
+        peerDependencies,
+        scripts,
+      }),
     )
 
     const typed = { 'src/index.ts': toolPlugin('from_git', 'return text', { top: "const text: string = 'first'" }) }
@@ -61,6 +68,8 @@ test(
     expect(added.code, added.stderr).toBe(0)
     expect(added.stdout).toContain('install scripts of published, words')
     const lock = readFileSync(join(project.home, 'plugins', 'lock.json'), 'utf8')
+
+    expect(lock).not.toContain('node_modules/framework')
 
     library('1.1.0')
     project.write('../packages/unbuilt/src/index.ts', toolPlugin('from_git', 'return "second"'))
