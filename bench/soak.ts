@@ -82,7 +82,7 @@ export async function run(dockerHost?: string): Promise<void> {
   for (let due = stepsPerRow; due <= totalSteps; due += stepsPerRow) {
     while (steps < due) {
       round++
-      disturbAt = steps + stepsPerTask
+      disturbAt = steps + (sessionsPerRound - 1) * stepsPerTask
       const endings = await Promise.all(repeat(sessionsPerRound, () => work(taskOf(stepsPerTask))))
       lostTasks += endings.filter((isDone) => !isDone).length
       check(steps >= disturbAt, `The tasks of round ${round} failed before anything was killed`)
