@@ -81,6 +81,22 @@ test('a host is open for one call, and a connection that nobody asked for prompt
   expect([first.connections, second.connections]).toEqual([2, 2])
 })
 
+test('a question is withdrawn when its program stops waiting, and does not hold up the next', async () => {
+  const project = new Project()
+  const [first, second] = [await listener(), await listener()]
+  const leave = `${project.workspace}/leave`
+  const impatient = (flags: string) =>
+    bash(`curl -s ${flags} ${first.url} & until rm ${leave} 2>/dev/null; do sleep 0.05; done; kill $!; wait`)
+  const walkAway = () => void project.write('leave', '')
+  const { prompts, results } = await atTerminal(
+    project,
+    [impatient(''), impatient('--proxytunnel'), bash(`curl -s ${second.url}`)],
+    [walkAway, walkAway, 'y'],
+  )
+  expect(prompts).toEqual([first, first, second].map(({ address }) => containing(`connect to ${address}`)))
+  expect([results.at(-1), first.connections]).toEqual(['canary-listener', 0])
+})
+
 test('work within the grants never prompts, and asking for what is held changes nothing', async () => {
   const project = new Project({ 'a.txt': 'a', '.git/hooks/sample': '' })
   const { address, url } = await listener()

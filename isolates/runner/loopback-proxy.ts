@@ -5,7 +5,8 @@ import { createServer, request, type IncomingMessage, type ServerResponse } from
 import { connect, type AddressInfo } from 'node:net'
 import type { Duplex } from 'node:stream'
 
-export type Tunnel = (host: string, port: number) => Promise<Duplex>
+/** `left` aborts when the program stops waiting, so that a question about its connection can be withdrawn. */
+export type Tunnel = (host: string, port: number, left: AbortSignal) => Promise<Duplex>
 
 export interface LoopbackProxy {
   /** Makes curl, git, npm, pip and Node use the proxy. */
@@ -32,11 +33,11 @@ export async function startLoopbackProxy(
     streams.add(stream)
     return stream.on('error', () => stream.destroy()).on('close', () => streams.delete(stream))
   }
-  const open = async (url: URL): Promise<Duplex> => {
+  const open: Open = async (url, left) => {
     const host = url.hostname.replace(/^\[|\]$/g, '')
     const port = Number(url.port || 80)
     const local = localFirst ? await connectLocally(host, port) : undefined
-    return track(local ?? (await tunnel(host, port)))
+    return track(local ?? (await tunnel(host, port, left)))
   }
 
   // An upload may take as long as it needs.
@@ -75,7 +76,7 @@ async function connectLocally(host: string, port: number): Promise<Duplex | unde
   return undefined
 }
 
-type Open = (url: URL) => Promise<Duplex>
+type Open = (url: URL, left: AbortSignal) => Promise<Duplex>
 
 async function relayTunnel(incoming: IncomingMessage, client: Duplex, head: Buffer, open: Open): Promise<void> {
   const fail = (status: number, message: string): void => {
@@ -86,9 +87,12 @@ async function relayTunnel(incoming: IncomingMessage, client: Duplex, head: Buff
   }
   const url = /^[^/@?#]+:\d+$/.test(incoming.url ?? '') ? URL.parse(`http://${incoming.url}`) : null
   if (!url) return fail(400, 'CONNECT takes host:port')
+  const left = new AbortController()
+  // A client that has sent its data and closed its own half still waits for the answer.
+  client.once('close', () => left.abort()).once('end', () => head.length === 0 && left.abort())
   let remote: Duplex
   try {
-    remote = await open(url)
+    remote = await open(url, left.signal)
   } catch (error) {
     return fail(...refusal(error))
   }
@@ -119,9 +123,11 @@ async function relayRequest(incoming: IncomingMessage, response: ServerResponse,
   }
   const url = URL.parse(incoming.url ?? '')
   if (url?.protocol !== 'http:') return fail(400, 'This is a proxy: send an absolute http URL, or CONNECT')
+  const left = new AbortController()
+  response.once('close', () => left.abort())
   let remote: Duplex
   try {
-    remote = await open(url)
+    remote = await open(url, left.signal)
   } catch (error) {
     return fail(...refusal(error))
   }

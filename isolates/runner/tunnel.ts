@@ -6,12 +6,16 @@ import { startLoopbackProxy } from './loopback-proxy.ts'
 
 /** Gives the variables that lead programs to the proxy. */
 export async function startProxy(supervisor: Api<Control['runnerHost']>): Promise<Record<string, string>> {
-  const proxy = await startLoopbackProxy(async (host, port) => {
+  const proxy = await startLoopbackProxy(async (host, port, left) => {
+    left.throwIfAborted()
     const writable = new PassThrough()
     const incoming = supervisor.tunnel(host, port, () => writable) as AsyncIterableIterator<Uint8Array>
-    await incoming.next()
+    const withdraw = (): void => void incoming.return?.()
+    left.addEventListener('abort', withdraw)
+    await incoming.next().finally(() => left.removeEventListener('abort', withdraw))
+    left.throwIfAborted()
     const readable = Readable.from(incoming, { objectMode: false })
-    return Duplex.from({ writable, readable }).on('close', () => void incoming.return?.())
+    return Duplex.from({ writable, readable }).on('close', withdraw)
   })
   return proxy.env
 }
