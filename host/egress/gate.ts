@@ -53,8 +53,10 @@ export class EgressGate<Context extends EgressContext = EgressContext> {
       throw refuse({ effect: 'deny', rule: 'the request is malformed', remedy: 'name a valid host and port' })
     }
     const decision = await authorize(principal, host, port, context)
+    // A refusal is recorded even when its caller has left.
+    const refusal = decision.effect === 'allow' ? undefined : refuse(decision)
     context.signal?.throwIfAborted()
-    if (decision.effect !== 'allow') throw refuse(decision)
+    if (refusal) throw refusal
 
     const entry = { type: 'egress', principal, sessionId, host, port, rule: decision.rule } as const
     try {
