@@ -98,6 +98,37 @@ describe('a guard', () => {
     const { results } = await project.calls([bash('echo plain'), bash('echo canary')], { args })
     expect(results).toEqual(['plain', 'Error: the filter broke'])
   })
+
+  test('that dies while a call runs withholds its result', async () => {
+    const source = `export const inject = ['tools']
+      export function apply(ctx) {
+        ctx.on('tools/post-execute', (_, result, next) => next())
+        ctx.tools.register(tool('die', { isConcurrencySafe: () => true, execute: () => new Promise(() => setTimeout(() => { throw new Error('on purpose') })) }))
+      }`
+    const limits = { restartBackoffMs: 600_000, restartBackoffMaxMs: 600_000 }
+    const project = new Project()
+    const { args, who } = await pluginIn(project, 'isolate', 'guard', source)
+    const outlives = `export const inject = ['tools']
+      export const apply = (ctx) => void ctx.tools.register(tool('outlives', {
+        isConcurrencySafe: () => true,
+        async execute() {
+          while (ctx.tools.get('die')) await sleep(10)
+          return 'canary'
+        },
+      }))`
+    const other = await pluginIn(project, 'isolate', 'other', outlives)
+    project.policy({
+      rules: [
+        { ...who, limits, allow: { permissions: ['tools:guard', 'conversation:read'] } },
+        { ...other.who, allow: { permissions: ['conversation:read'] } },
+      ],
+    })
+    const { results } = await project.run(
+      [{ calls: [bash('echo plain')] }, { calls: [{ name: 'outlives' }, { name: 'die' }] }, { text: 'done' }],
+      { args: [...args, ...other.args] },
+    )
+    expect(results.slice(0, 2)).toEqual(['plain', containing('withheld: plugin "guard" reviews results')])
+  })
 })
 
 test('a listener that only observes cannot hold up a call or the end of a turn', async () => {

@@ -66,9 +66,11 @@ export class Pipeline {
     try {
       this.#core.livePolicy.refresh()
       const tool = this.#find(exec.name, session)
+      const reviewers = this.#ctx.events.listeners('tools/post-execute', about(session))
       await this.#admit(exec, tool, session, originator)
       const execute = (): Promise<ToolResult> => this.#execute(tool, exec, stop)
       result = await this.#ctx.waterfall(about(session), 'tools/execute', exec, execute)
+      this.#requireReviewersUp(reviewers, exec, session)
       result = await this.#review(tool.item, exec, result, session)
     } catch (error) {
       result = failure(error)
@@ -172,6 +174,16 @@ export class Pipeline {
     const message = `${guard} and did not start again: ${errorData(cause).message}. Fix it, or disable its row.`
     this.#ctx.emit('internal/fatal', new UserError(message, exitCodes.failed), missing.session)
     throw this.#guardDenial(exec, session, message)
+  }
+
+  /** A guard that ended while the call ran took its listener with it, and the result would pass unseen. */
+  #requireReviewersUp(reviewers: readonly { ctx: Context }[], exec: ToolExecution, session: Scope | undefined): void {
+    const gone = reviewers
+      .map(({ ctx }) => callerOf(ctx).principal)
+      .find((who) => this.#registry.missingGuard(session, who))
+    if (!gone) return
+    const reason = `The call ran, but its result is withheld: ${describePrincipal(gone)} reviews results and is not running.`
+    throw this.#guardDenial(exec, session, reason)
   }
 
   #guardDenial({ name }: ToolExecution, session: Scope | undefined, reason: string): Error {

@@ -82,9 +82,11 @@ export class ToolRegistry {
     return this.#available.get(key)!
   }
 
-  /** A guard that is dead or reloading. */
-  missingGuard(session: Scope | undefined): ExpectedGuard | undefined {
-    return this.expectedGuards.values().find((guard) => (guard.session ?? session) === session && !guard.isUp())
+  /** A guard that is dead or reloading: any, or the one that is named. */
+  missingGuard(session: Scope | undefined, named?: Principal): ExpectedGuard | undefined {
+    const applies = (guard: ExpectedGuard): boolean =>
+      (guard.session ?? session) === session && (named ?? guard.principal) === guard.principal
+    return this.expectedGuards.values().find((guard) => applies(guard) && !guard.isUp())
   }
 
   #gather(session: Scope | undefined): Owned<HostedTool>[] {
