@@ -90,7 +90,7 @@ export class Harness {
     ctx.plugin(Approval, { core, runners })
     ctx.plugin(Tools, {
       core,
-      takeDenials: (session) => runners.takeDenials(rootOf(session)),
+      takeNetworkNotes: (session) => runners.takeNetworkNotes(rootOf(session)),
       takeLoss: (session) => runners.takeLoss(rootOf(session)),
     })
     ctx.plugin(SystemPrompt)

@@ -53,9 +53,12 @@ describeBackends('egress', ({ env }) => {
     const calls = Object.values(clients).flatMap((command) =>
       [allowed, other].map(({ address }) => bash(`${trust}; ${command(`https://${address}`)}`)),
     )
-    const { results } = await project.calls([...calls, bash('pip --version')], {
-      args: ['--allow-host', allowed.address],
+    // The listener holds this port, on another address.
+    const closed = `127.0.0.2:${allowed.port}`
+    const { results } = await project.calls([...calls, bash(`curl -sS https://${closed}`), bash('pip --version')], {
+      args: ['--allow-host', allowed.address, '--allow-host', closed],
     })
+    expect(results.at(-2)).toContain(`[The connection to ${closed} failed: connect ECONNREFUSED`)
     for (const [index, client] of Object.keys(clients).entries()) {
       if (client === 'pip' && !results.at(-1)!.startsWith('pip ')) {
         await annotate('This sandbox has no pip, so pip was not tried.', 'warning')

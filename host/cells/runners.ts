@@ -26,7 +26,7 @@ import { isCovered, mountable, protecting } from './views.ts'
 /** Wasm memory and resizable buffers escape an isolate's own limit, and can grow by gigabytes in a second. */
 const strangerPollMs = 50
 const builtinPollMs = 1000
-const maxDenialsKept = 20
+const maxNotesKept = 20
 const afterSandboxEnd =
   'The next call gets a new one with the same files, but no jobs or terminals; read a file again before you edit it. ' +
   'Stop processes by their ids, since "kill -9 -1" or a pattern that matches node also ends the sandbox.'
@@ -47,7 +47,7 @@ export class Runners {
   readonly #core: Core
   readonly #all = new Set<Runner>()
   readonly #shared = new Map<string | Scope, Runner>()
-  readonly #denials = new WeakMap<Scope, Set<string>>()
+  readonly #networkNotes = new WeakMap<Scope, Set<string>>()
   readonly #losses = new WeakMap<Scope, string>()
   /** What each session's sandbox was started with. */
   readonly #shown = new WeakMap<Runner, PathGrant[]>()
@@ -131,9 +131,9 @@ export class Runners {
           limits: { memoryMb: limits.sandboxMemoryMb, cpus: limits.sandboxCpus, processes: limits.sandboxProcesses },
         })
       }
-      const tunnel = tunnelFor(this.#core, aCommand, session, (denial) => {
-        const denials = this.#denials.get(session) ?? new Set()
-        if (denials.size < maxDenialsKept) this.#denials.set(session, denials.add(denial))
+      const tunnel = tunnelFor(this.#core, aCommand, session, (note) => {
+        const notes = this.#networkNotes.get(session) ?? new Set()
+        if (notes.size < maxNotesKept) this.#networkNotes.set(session, notes.add(note))
       })
       // A command can kill the runner that it shares a user with, and that is not a plugin's crash.
       const explainExit = (how: string): Error => {
@@ -206,11 +206,11 @@ export class Runners {
     return this.#shared.get(session)?.hasEnded === false
   }
 
-  /** The connections that a session's commands were refused since this was last asked. */
-  takeDenials(session: Scope): string[] {
-    const denials = [...(this.#denials.get(session) ?? [])]
-    this.#denials.delete(session)
-    return denials
+  /** Why a session's commands could not connect, since this was last asked. */
+  takeNetworkNotes(session: Scope): string[] {
+    const notes = [...(this.#networkNotes.get(session) ?? [])]
+    this.#networkNotes.delete(session)
+    return notes
   }
 
   /** What starts during `windUp` already goes in a new sandbox. */

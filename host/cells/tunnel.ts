@@ -2,22 +2,24 @@
 import { Readable } from 'node:stream'
 import type { Principal } from '../../policies/index.ts'
 import type { Core } from '../core.ts'
-import { EgressDenied } from '../egress/index.ts'
+import { EgressDenied, EgressFailed } from '../egress/index.ts'
 import type { Scope } from '../services/caller.ts'
 import type { RunnerOptions } from './runner.ts'
 
+/** `onNote` hears why a connection was not opened, since most programs print only the proxy's status. */
 export function tunnelFor(
   { gate }: Core,
   principal: Principal,
   session: Scope | undefined,
-  onDenial?: (message: string) => void,
+  onNote?: (note: string) => void,
 ): NonNullable<RunnerOptions['tunnel']> {
   return (host, port, upload) => {
     const left = new AbortController()
     async function* relay(): AsyncGenerator<Uint8Array> {
       const occasion = { sessionId: session?.id, signal: left.signal }
       const socket = await gate.connect(principal, host, port, occasion).catch((error: unknown) => {
-        if (error instanceof EgressDenied) onDenial?.(error.message)
+        if (error instanceof EgressDenied) onNote?.(`Blocked by the sandbox: ${error.message}`)
+        if (error instanceof EgressFailed) onNote?.(error.message)
         throw error
       })
       try {

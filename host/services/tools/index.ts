@@ -18,8 +18,8 @@ import { runStep } from './step.ts'
 
 export interface ToolsConfig {
   core: Core
-  /** What the sandbox refused a session's commands since this was last asked. */
-  takeDenials(session: Scope): string[]
+  /** Why a session's commands could not connect, since this was last asked. */
+  takeNetworkNotes(session: Scope): string[]
   takeLoss?: TakeLoss
 }
 
@@ -128,13 +128,13 @@ export class Tools extends Service {
 
   runStep(step: Contract.StepCalls): Promise<Contract.StepOutcome> {
     const session = asLive(step.agent.session)
-    const { core, takeDenials } = this.config
+    const { core, takeNetworkNotes } = this.config
     const present = async (content: ResultBlock[]): Promise<ResultBlock[]> => {
       const fs = (): FsProvider | undefined => withScope(this.ownContext.ctx, session).get('fs')
       const temporaryFolder = async (): Promise<string> =>
         (await core.backend()).hasNoNamespaces ? `${sessionState(core.home, rootOf(session).id)}/tmp` : '/tmp'
       const shown = await withinLimit(core.credentials.redactor.value(content), fs, temporaryFolder)
-      const notes = takeDenials(session).map((denial) => `\n[Blocked by the sandbox: ${denial}]`)
+      const notes = takeNetworkNotes(session).map((note) => `\n[${note}]`)
       return notes.length === 0 ? shown : [...shown, { type: 'text', text: notes.join('') }]
     }
     return runStep(this.pipeline, step, present)
