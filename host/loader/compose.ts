@@ -119,6 +119,13 @@ function idsElsewhere(locations: Locations): (layer: Layer) => ReadonlySet<strin
   }
 }
 
+/** The ids that go when this package does. It may have listed one that is another's, and that one stays. */
+export function idsOnlyIn(bundle: ExtraBundle, others: ExtraBundle[], locations: Locations): string[] {
+  const layer = extraLayer(bundle)
+  const kept = new Set([...idsElsewhere(locations)(layer), ...others.map(extraLayer).flatMap(idsOf)])
+  return idsOf(layer).filter((id) => !kept.has(id))
+}
+
 function idsOf(layer: Layer): string[] {
   try {
     const file = new LayerFile(layer)

@@ -57,6 +57,8 @@ export interface SessionSummary {
   /** `stored` is not open in this server. */
   status: 'stored' | 'idle' | 'running'
   hasSandbox?: boolean
+  /** Its commands run with all of the user's rights. */
+  isUnconfined?: boolean
   panels?: PanelSummary[]
   /** The rows that it has to do without. */
   failed?: string[]
