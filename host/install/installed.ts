@@ -38,7 +38,14 @@ export function composeInstalled(options: ComposeOptions): Composition {
     folders.set(entry.name, folder)
     return [{ file: join(folder, entry.patch), owner: entry.name, mayEdit: entry.mayEdit }]
   })
-  const composition = compose({ ...options, extraBundles })
+  let composition: Composition
+  try {
+    composition = compose({ ...options, extraBundles })
+  } catch (error) {
+    // A patch for a row of a package that is not run finds no such row, and the fault is what has to be put right.
+    if (faults[0] && error instanceof UserError) error.message = `${faults[0]} ${error.message}`
+    throw error
+  }
   for (const row of flatten([...composition.host, ...composition.preset])) {
     const folder = folders.get(row.insertedBy.layer.owner ?? '')
     // The permission sheet has said that these rows will not work, or they are not needed.

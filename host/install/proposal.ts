@@ -12,6 +12,7 @@ import { lockPath, readLock, storePath, writeLock, type LockEntry } from './lock
 import type { Request } from './requests.ts'
 import type { Sheet } from './sheet.ts'
 import type { Staged } from './stage.ts'
+import { dropStalePatches } from './stale-patches.ts'
 import { refusal, treeDigest } from './tree.ts'
 
 export interface Parts {
@@ -144,8 +145,9 @@ export function rowsIn(held: Held): string[] {
   return [...held.keys()].map(splitGrant).flatMap(([kind, id]) => (kind === 'row' ? [id] : []))
 }
 
-/** Drops a content's grants and its folder, once the lockfile no longer names it. */
+/** Drops a content's grants, its folder and the profiles' patches for its rows, once the lockfile no longer names it. */
 export async function forget(home: string, entry: LockEntry): Promise<void> {
+  await dropStalePatches(home, entry)
   await storeGrants(home, entry, undefined)
   rmSync(storePath(home, entry.digest), { recursive: true, force: true })
 }

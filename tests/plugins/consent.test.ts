@@ -104,7 +104,10 @@ test('changed content is not run until it is accepted, and an update shows what 
     { name: 'lazy', cells: ['worker'], grants: ['workspace:read'], notGiven: ['prompt:add', 'shell'] },
   ])
   expect(storeOf(project)).toHaveLength(1)
+  const [profilePatch, kept] = ['../cordon-home/profiles/web/cordis.patch.yml', '- { id: llm-retry, disabled: true }\n']
   appendFileSync(join(storeOf(project)[0]!, 'text.cjs'), " + ' and more'")
+  project.write(profilePatch, `${kept}- { id: lazy, config: { pin: 1 } }\n`)
+  expect((await project.cordon(['web', '--port', '0'])).stderr).toMatch(/has changed since[^]*No row has the id "lazy"/)
   const tampered = await run()
   expect(tampered.stderr).toContain('has changed since you accepted it')
   expect(tampered.results[0]).toMatch(/^Error/)
@@ -114,7 +117,9 @@ test('changed content is not run until it is accepted, and an update shows what 
   const files = { 'index.js': 'export function apply() {}', 'cordis.patch.yml': '- insert: [{ id: lazy, name: lazy }]' }
   const impostor = writePackage(project, 'impostor', files, { name: 'lazy' })
   expect((await plugin(project, 'add', '-y', impostor)).stderr).toContain('is already installed from')
+  expect(project.read(profilePatch)).toContain('lazy')
   await plugin(project, 'remove', 'lazy', '--purge')
+  expect(project.read(profilePatch), 'a patch for a missing row would stop the next start').toBe(kept)
   expect([storeOf(project), existsSync(join(project.home, 'plugin-homes', 'lazy'))]).toEqual([[], false])
   expect(project.read('../cordon-home/grants.json')).not.toContain('lazy')
 })
