@@ -55,7 +55,7 @@ test('fifty sessions work at once past a tab that reads nothing, and give their 
   await eventually(() => toolResults(model.requests.at(-1)!)).toEqual(['task-7', 'task-7'])
 
   slow.socket.resume()
-  await eventually(() => seqs.at(-1)).toBe(project.events(flooded).at(-1).seq)
+  await eventually(() => project.events(flooded).at(-1).seq - seqs.at(-1)!).toBe(0)
   expect(seqs).toEqual([...new Set(seqs)].sort((a, b) => a - b))
 })
 

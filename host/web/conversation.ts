@@ -19,16 +19,18 @@ export class Conversation {
   readonly harness: Harness
   readonly agent: LiveAgent
   readonly #changes: Changes
+  readonly #isUnconfined: boolean
   #queue: { message: Message; steer: boolean }[] = []
   #isStopped = false
   #work = new AbortController()
   #holds = 0
   #usedAt = performance.now()
 
-  constructor(harness: Harness, agent: LiveAgent, changes: Changes) {
+  constructor(harness: Harness, agent: LiveAgent, changes: Changes, isUnconfined: boolean) {
     this.harness = harness
     this.agent = agent
     this.#changes = changes
+    this.#isUnconfined = isUnconfined
   }
 
   get idleMs(): number {
@@ -47,6 +49,7 @@ export class Conversation {
       panels: this.#panels.map(({ id, title, owner }) => ({ id, title, owner })),
       failed: this.#failedRows,
       hasSandbox: this.harness.hasSandbox(session),
+      isUnconfined: this.#isUnconfined,
       queue: this.#queue.map(({ message, steer }) => ({
         id: message.id,
         text: oneLine(textOf(message.content)),

@@ -7,7 +7,6 @@ import type { Place } from '../../sdk/contracts/web-app.ts'
 import { Serial } from '../../sdk/serial.ts'
 import { UserError } from '../errors.ts'
 import type { Harness } from '../harness.ts'
-import type { LiveAgent } from '../services/live-agent.ts'
 import { forkSession } from '../services/sessions/fork.ts'
 import { removeSession } from '../services/sessions/remove.ts'
 import { readHeader, resolveId } from '../services/sessions/store.ts'
@@ -59,10 +58,8 @@ export class Conversations {
 
   async create({ preset, model, ...place }: Place & { preset: string; model?: string }): Promise<Conversation> {
     const harness = await this.#places.open(place)
-    const agent = await this.#start(harness, { preset, model })
-    const conversation = new Conversation(harness, agent, this.#changes)
-    this.#open.set(agent.id, conversation)
-    await this.choose(agent.id, { policy: place.policy, model: conversation.summary.model })
+    const conversation = await this.#start(harness, { preset, model })
+    await this.choose(conversation.agent.id, { policy: place.policy, model: conversation.summary.model })
     return conversation
   }
 
@@ -73,8 +70,7 @@ export class Conversations {
       if (delegationDepth) throw new UserError("A subagent's session can only be read. Write to its parent.")
       const { policy, model } = this.#library.choices(id)
       const harness = await this.#places.open({ workspace: cwd, policy })
-      const conversation = new Conversation(harness, await this.#start(harness, { resume: id, model }), this.#changes)
-      this.#open.set(id, conversation)
+      const conversation = await this.#start(harness, { resume: id, model })
       this.#changes.announce()
       return conversation
     })
@@ -131,9 +127,13 @@ export class Conversations {
   }
 
   /** One at a time: sessions share the built-ins' cells, and a crowd would spend its load deadlines waiting there. */
-  #start(harness: Harness, request: CreateAgent): Promise<LiveAgent> {
+  async #start(harness: Harness, request: CreateAgent): Promise<Conversation> {
+    const { guarantees } = await harness.core.backend()
     if (!this.#starts.has(harness)) this.#starts.set(harness, new Serial())
-    return this.#starts.get(harness)!.run(() => harness.agents.create(request))
+    const agent = await this.#starts.get(harness)!.run(() => harness.agents.create(request))
+    const conversation = new Conversation(harness, agent, this.#changes, guarantees.length === 0)
+    this.#open.set(agent.id, conversation)
+    return conversation
   }
 
   #relist(): void {

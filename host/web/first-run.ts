@@ -29,6 +29,7 @@ export async function setProvider(
     throw new UserError("Give the server's URL, such as http://localhost:8000/v1.")
   }
   if (!model.trim()) throw new UserError("Give the model's name, as the server knows it.")
+  patch.requireConfigurable('llm-openai')
   if (key.trim()) await credentials.set(keyNames.local, key.trim())
   const provider = { baseURL: url.trim(), defaultModel: model.trim(), ...(key.trim() && { apiKeyEnv: keyNames.local }) }
   await patch.set('llm-openai', ['config', 'providers', 'local'], provider)

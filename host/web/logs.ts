@@ -5,6 +5,7 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import type { AssistantChunk } from '../../sdk/contracts/llm.ts'
 import type { SessionEvent } from '../../sdk/contracts/sessions.ts'
 import type { LogPage } from '../../sdk/contracts/web-app-views.ts'
+import { UserError } from '../errors.ts'
 import type { Harness } from '../harness.ts'
 import { asLive, type LiveSession } from '../services/sessions/index.ts'
 import { logFile, readEvents, resolveId } from '../services/sessions/store.ts'
@@ -45,7 +46,7 @@ export class Logs {
     try {
       for (let isFirst = true; !signal.aborted; isFirst = false) {
         const { revision } = changes
-        const bytes = this.#open.has(id) ? undefined : statSync(logFile(this.#home, id)).size
+        const bytes = this.#open.has(id) ? undefined : sizeOf(logFile(this.#home, id))
         const events = bytes === undefined || bytes !== storedBytes ? this.events(id) : []
         storedBytes = bytes
         if (isFirst && next >= events.length) yield { events: [], next, isCaughtUp: true }
@@ -61,6 +62,12 @@ export class Logs {
       this.#followers.delete(changes)
     }
   }
+}
+
+function sizeOf(log: string): number {
+  const stats = statSync(log, { throwIfNoEntry: false })
+  if (stats) return stats.size
+  throw new UserError('This session has been deleted.')
 }
 
 function pageOf(events: readonly SessionEvent[], from: number): LogPage {

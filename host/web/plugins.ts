@@ -17,7 +17,7 @@ import type { LiveSession } from '../services/sessions/index.ts'
 import type { Settings } from '../services/settings/index.ts'
 import { auditPage } from './audit.ts'
 import type { Installs } from './installs.ts'
-import { canPatch, type ProfilePatch } from './profile-patch.ts'
+import { canPatch, requirePatchable, type ProfilePatch } from './profile-patch.ts'
 
 type Action = PluginView['actions'][number]
 
@@ -90,12 +90,9 @@ export class PluginBoard {
       else await fiber!.restart()
       return void (await fiber!.await())
     }
-    if (action === 'uninstall') return this.#uninstall(installed!)
+    if (action === 'uninstall') return this.#installs.remove(installed!)
     if (action === 'revoke') return installed ? this.#installs.revoke(installed) : this.#forget(principal!)
-    const { row } = plugin.entry!
-    if (!canPatch(row, 'disabled')) {
-      throw new UserError(`${(row.setBy.disabled ?? row.insertedBy).position} has the last word. Change it there.`)
-    }
+    requirePatchable(plugin.entry!.row, 'disabled')
     await this.#patch.set(view.id, ['disabled'], action === 'disable')
   }
 
@@ -137,12 +134,6 @@ export class PluginBoard {
     return form
       ? [{ namespace: 'Config', describe: async () => ({ ...form, revision: 0, applies: 'live' }), mutate }]
       : []
-  }
-
-  async #uninstall(name: string): Promise<void> {
-    const rows = [...(await this.#survey()).mounted.values()].flatMap(({ entry }) => entry?.row ?? [])
-    await this.#patch.forget(rows.filter(({ insertedBy }) => insertedBy.layer.owner === name).map(({ id }) => id))
-    await this.#installs.remove(name)
   }
 
   async #forget(principal: Principal): Promise<void> {
@@ -201,8 +192,9 @@ function hasExpressions(config: unknown): boolean {
   return isFound
 }
 
+/** The keeper outlasts the cell, so a plugin that has failed still shows its denials and can lose its grants. */
 function authorityOf(fiber: Fiber): Authority | undefined {
-  return withDescendants(fiber).map(mountOf).find(Boolean)?.cell.owner.authority
+  return (withDescendants(fiber).map(mountOf).find(Boolean)?.cell ?? keeperOf(fiber))?.owner.authority
 }
 
 function grantsIn(held: Grants | undefined): PluginView['grants'] {

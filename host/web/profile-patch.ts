@@ -1,16 +1,21 @@
 // What the user changes in the web app is written to the profile's patch, where it can be read and undone by hand.
 import { join } from 'node:path'
-import { isMap, isSeq, parseDocument, type Document, type YAMLMap, type YAMLSeq } from 'yaml'
+import type { YAMLMap } from 'yaml'
 import { UserError } from '../errors.ts'
-import { withFileLock } from '../files/lock.ts'
-import { readIfPresent, writePrivateFile } from '../files/private-file.ts'
 import { patchFileName } from '../loader/catalogue.ts'
+import { everyEntry } from '../loader/entries.ts'
 import type { Row } from '../loader/index.ts'
+import { editPatchFile, isEditOf } from '../loader/patch-file.ts'
 import type { Places } from './places.ts'
 
 /** Whether the profile's patch comes after the row, and has the last word on this field. */
 export function canPatch({ insertedBy, setBy }: Row, field: 'disabled' | 'config'): boolean {
   return [insertedBy, setBy[field]].every((origin) => !['home', 'patch'].includes(origin?.layer.kind ?? ''))
+}
+
+export function requirePatchable(row: Row, field: 'disabled' | 'config'): void {
+  if (canPatch(row, field)) return
+  throw new UserError(`${(row.setBy[field] ?? row.insertedBy).position} has the last word. Change it there.`)
 }
 
 /** Each change keeps the rest of the file, and resolves when every workspace has taken it in. */
@@ -23,40 +28,24 @@ export class ProfilePatch {
     this.#file = join(places.home, 'profiles', profile, patchFileName)
   }
 
+  /** Throws if a later file sets this host row's config, which would hide whatever is written here. */
+  requireConfigurable(id: string): void {
+    const entries = this.#places.running().flatMap(({ compositions }) => everyEntry(compositions.host.entries()))
+    for (const { row } of entries) if (row.id === id) requirePatchable(row, 'config')
+  }
+
   /** Gives the function that puts back what was there. Undefined as the value removes it. */
   async set(id: string, path: string[], value: unknown): Promise<() => Promise<unknown>> {
     let before: unknown
-    await this.#edit((patches, document) => {
-      let item = patches.items.findLast((each) => isFor([id], each))
+    await editPatchFile(this.#file, (patches, document) => {
+      let item = patches.items.findLast((each) => isEditOf([id], each))
       if (!item) patches.add((item = document.createNode({ id }) as YAMLMap))
       before = item.getIn(path, true)
       if (value === undefined) item.deleteIn(path)
       else item.setIn(path, document.createNode(value))
       patches.items = patches.items.filter((each) => each !== item || item!.items.length > 1)
     })
+    await Promise.all(this.#places.running().map(({ compositions }) => compositions.reload([this.#file])))
     return () => this.set(id, path, before)
   }
-
-  /** A patch for a row that is gone would stop the next start. */
-  forget(ids: string[]): Promise<void> {
-    return this.#edit((patches) => (patches.items = patches.items.filter((each) => !isFor(ids, each))))
-  }
-
-  async #edit(change: (patches: YAMLSeq, document: Document) => unknown): Promise<void> {
-    const file = this.#file
-    await withFileLock(`${file}.lock`, async () => {
-      const document: Document = parseDocument(readIfPresent(file) ?? '')
-      if (document.errors.length === 0 && document.toJS() === null) document.contents = document.createNode([])
-      const { contents, errors } = document
-      if (errors.length > 0 || !isSeq(contents))
-        throw new UserError(`${file} is not a list of patches. Repair it first.`)
-      change(contents, document)
-      await writePrivateFile(file, document.toString({ lineWidth: 0 }))
-    })
-    await Promise.all(this.#places.running().map(({ compositions }) => compositions.reload([file])))
-  }
-}
-
-function isFor(ids: string[], item: unknown): item is YAMLMap {
-  return isMap(item) && ids.includes(item.get('id') as string)
 }

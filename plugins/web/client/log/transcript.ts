@@ -142,7 +142,7 @@ export class Transcript {
   }
 
   #addChunk(chunk: AssistantChunk['chunk'], time: number): void {
-    if (this.#requestedAt !== undefined) {
+    if (this.#requestedAt !== undefined && chunk.type !== 'finish') {
       const firstTokenMs = time - this.#requestedAt
       this.#count((totals) => ({ ...totals, firstTokenMs }))
       this.#requestedAt = undefined

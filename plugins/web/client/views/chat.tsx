@@ -82,7 +82,11 @@ export function Chat({ id, summary, log }: { id: string; summary?: SessionSummar
             </a>
           )}
           {totals.steps > 0 && <span aria-label="Usage">{usageOf(totals)}</span>}
-          {summary && <span>{summary.hasSandbox ? 'Sandbox running' : 'Sandbox stopped'}</span>}
+          {summary?.isUnconfined ? (
+            <span class="bad">No sandbox</span>
+          ) : (
+            summary && <span>{summary.hasSandbox ? 'Sandbox running' : 'Sandbox stopped'}</span>
+          )}
         </p>
       </div>
     </>

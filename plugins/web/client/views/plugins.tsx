@@ -100,6 +100,7 @@ function Detail(props: { site: Site; plugin: PluginView; onChange(): void; onClo
       <div class="row wrap">
         {actions.map((action) => (
           <button
+            key={action}
             disabled={isBusy}
             onClick={() => run(() => call('changePlugin', { ...site, key, action }).finally(onChange))}
           >

@@ -1,6 +1,7 @@
-import { RotateCw, ShieldCheck } from 'lucide-preact'
+import { RotateCw, ShieldAlert, ShieldCheck } from 'lucide-preact'
 import type { VNode } from 'preact'
 import { useEffect, useRef, useState } from 'preact/hooks'
+import { sessionOf } from '../state.ts'
 
 /** The shell lasts for as long as this is mounted, whether or not it shows. */
 export function TerminalView({ session, isShown }: { session: string; isShown: boolean }): VNode {
@@ -19,13 +20,15 @@ export function TerminalView({ session, isShown }: { session: string; isShown: b
     return () => stop.abort()
   }, [round])
   useEffect(() => void (isShown && screen.current!.querySelector('textarea')?.focus()), [isShown])
+  const isUnconfined = sessionOf(session)?.isUnconfined
+  const about = isUnconfined
+    ? 'There is no sandbox: this shell has all of your rights.'
+    : "A shell in the session's sandbox, with the rights of the agent's commands."
   return (
     <div class="stage" hidden={!isShown}>
       <p class="strip row faint">
-        <ShieldCheck />
-        <span class="grow clip">
-          {ending ?? "A shell in the session's sandbox, with the rights of the agent's commands. Shift+Esc leaves it."}
-        </span>
+        {isUnconfined ? <ShieldAlert class="bad" /> : <ShieldCheck />}
+        <span class="grow clip">{ending ?? `${about} Shift+Esc leaves it.`}</span>
         {ending && (
           <button onClick={() => setRound(round + 1)}>
             <RotateCw /> New shell
