@@ -76,6 +76,26 @@ describe.each(['isolate', 'worker'])('%s bundles', (cell) => {
     ])
   })
 
+  test('an import that leads nowhere fails only when its file is loaded', async () => {
+    const root = folder({
+      'index.ts': `const attempt = (load) => load().then(({ value }) => value, (error) => error.code + ' ' + error.message)
+        export const result = [await attempt(() => import('./lazy.js')), await attempt(() => import('./lazy.js')),
+          await attempt(() => import('./gone.js')), await attempt(() => import('./whole.js'))]`,
+      'lazy.js': `export { value } from './inner.js'`,
+      'inner.js': `import { absent } from 'undeclared'; export const value = absent`,
+      'whole.js': `export const value = 'whole'`,
+    })
+    expect(evaluate(await bundleAt(root, { cell }))).toEqual([
+      "ERR_MODULE_NOT_FOUND Cannot find module 'undeclared'",
+      "ERR_MODULE_NOT_FOUND Cannot find module 'undeclared'",
+      "ERR_MODULE_NOT_FOUND Cannot find module './gone.js'",
+      'whole',
+    ])
+    await expect(bundleAt(root, { cell, entry: join(root, 'lazy.js') })).rejects.toThrow(
+      /inner\.js:1:24: Could not resolve "undeclared"/,
+    )
+  })
+
   test('the digest follows the code, and not the name or place of its folder', async () => {
     const plugin = {
       'index.ts': `import dep from 'dep'; import { defineTool } from 'cordon-harness/sdk'; import 'cordis'

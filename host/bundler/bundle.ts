@@ -15,12 +15,15 @@ import { lineTable } from './line-table.ts'
 import { addedColumns, locateFunction, locationDefines, quotedUrl, rootUrl } from './location.ts'
 import { readSources, Sources } from './sources.ts'
 import type { Bundle, BundleOptions, CellKind } from './types.ts'
+import { failWhenLoaded, neededAtStart, unresolvedIn, type Unresolved } from './unresolved.ts'
 
 interface Job {
   entry: string
   root: string
   sources: Sources
   prebuilt: string | undefined
+  /** The imports that an earlier pass found to lead nowhere. */
+  unresolved?: Unresolved[]
 }
 
 interface Output {
@@ -90,10 +93,10 @@ function workerModule({ code }: Output, { entry, root }: Job): string {
 }
 
 async function compile(job: Job, cell: CellKind, ignoreAnnotations = false): Promise<Output> {
-  const { entry, root, sources, prebuilt } = job
+  const { entry, root, sources, prebuilt, unresolved } = job
   // A script cannot export, so for an isolate one more module hands the namespace to the function around it.
   const handOver = `import * as namespace from ${JSON.stringify(entry)}; __cordon_namespace = namespace`
-  const { outputFiles, metafile } = await build({
+  const built = await build({
     ...(cell === 'worker' ? { entryPoints: [entry] } : { stdin: { contents: handOver, resolveDir: root } }),
     bundle: true,
     write: false,
@@ -116,12 +119,19 @@ async function compile(job: Job, cell: CellKind, ignoreAnnotations = false): Pro
     tsconfigRaw: {},
     plugins: [
       ...(prebuilt ? [] : [kernelShim()]),
+      ...(unresolved ? [failWhenLoaded(unresolved, sources)] : []),
       resolveImports({ cell, sources, prebuilt }),
       readSources(sources, entry),
     ],
   }).catch((failure: Partial<BuildFailure>) => {
-    throw failure.errors?.[0] ? describe(failure.errors[0], entry, root) : failure
+    if (!failure.errors?.[0]) throw failure
+    job.unresolved = prebuilt && !unresolved ? unresolvedIn(failure.errors, root) : undefined
+    if (!job.unresolved) throw describe(failure.errors[0], entry, root)
   })
+  if (!built) return compile(job, cell, ignoreAnnotations)
+  const { outputFiles, metafile } = built
+  const needed = unresolved && neededAtStart(unresolved, metafile, relative(root, entry), root)
+  if (needed) throw describe(needed.error, entry, root)
   const output = Object.entries(metafile.outputs).find(([name]) => !name.endsWith('.map'))![1]
   const textOf = (isMap: boolean): string | undefined =>
     outputFiles.find(({ path }) => path.endsWith('.map') === isMap)?.text

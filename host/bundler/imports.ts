@@ -1,7 +1,7 @@
 // What a bare import resolves to: a Node module, a module that Cordon supplies, or an installed dependency.
 import { isBuiltin } from 'node:module'
 import { basename, join } from 'node:path'
-import type { OnResolveArgs, OnResolveResult, Plugin, PluginBuild } from 'esbuild'
+import type { ImportKind, OnResolveArgs, OnResolveResult, Plugin, PluginBuild } from 'esbuild'
 import { suppliedManifest, suppliedName } from '../../sdk/dsh/names.ts'
 import { packageRoot } from '../paths.ts'
 import { suppliedModules } from './aliases.ts'
@@ -80,8 +80,13 @@ async function resolveBare(
   if (installed.errors.length === 0) return undefined
   if (kind === 'import-statement') return generated(specifier, failingOnUse(specifier, '{}'))
   // Node fails such an import only when it is reached, and plugins rely on that for optional dependencies.
+  return missingModule(specifier, kind)
+}
+
+export function missingModule(specifier: string, kind: ImportKind): OnResolveResult {
+  const isDsh = specifier.startsWith('@deepseek-ai/')
   const problem = isDsh ? `Cordon does not provide ${specifier}` : `Cannot find module '${specifier}'`
-  const code = kind === 'dynamic-import' ? 'ERR_MODULE_NOT_FOUND' : 'MODULE_NOT_FOUND'
+  const code = kind === 'require-call' ? 'MODULE_NOT_FOUND' : 'ERR_MODULE_NOT_FOUND'
   return generated(
     `${specifier}.${code}`,
     `module.exports = {}; throw Object.assign(new Error(${quote(problem)}), { code: "${code}" })`,

@@ -56,7 +56,7 @@ export class Sources {
   }
 
   /** Notes everything that decides how an import from this folder resolves. */
-  #dependOnFolder(start: string): void {
+  dependOnFolder(start: string): void {
     for (const folder of selfAndAncestors(start)) {
       if (this.#allowedFolders.some((allowed) => isWithin(folder, allowed))) this.#dependOn(folder)
       this.#dependOn(join(folder, 'package.json'))
@@ -83,7 +83,7 @@ export class Sources {
     const refusal = this.#refusal(path, entry)
     if (refusal) return { errors: [{ text: refusal }] }
     this.files.add(path)
-    this.#dependOnFolder(dirname(path))
+    this.dependOnFolder(dirname(path))
     const name = relative(this.#root, path)
     if (extname(path) === '.node') {
       return { contents: withOwnLocation('module.exports = require(__filename)', name), loader: 'js' }
