@@ -26,8 +26,7 @@ const notHostCode =
   /(^|\/)(node_modules|\.[^/]*|client|tests?|__tests__|scripts|docs|examples)$|(^|[./-])(client|test|spec|config|d)\.[cm]?[jt]sx?$/
 const loadsByName =
   /(?:^\s*(?:import|export)\s+(?!type\s)[^'"();]*?|\b(?:import|require)\(\s*|\bname:\s*)['"]([@\w][^'"\s]*)['"]/gm
-const notFromRegistry =
-  /^(file|link|workspace|portal|catalog|git\+?\w*|github|https?):|^[./~]\/|^\.\.|^[\w-]+\/[\w.-]+(#|$)/
+const notFromRegistry = /^(?!npm:)[\w+.@-]+:|^[.~]?\/|^\.\.|^[\w-]+\/[\w.-]+(#|$)/
 
 /** The packages that the host half seems to load. */
 function importsOf(root: string): Set<string> {

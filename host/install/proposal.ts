@@ -55,10 +55,10 @@ export class Proposal {
       for (const id of previous?.entry.mayEdit ?? []) this.#kept.delete(`row:${id}`)
   }
 
-  /** The very same content is installed and accepted already. */
+  /** The very same content is accepted already, and would gain nothing: it may use more in one dry run than in another. */
   get isInstalled(): boolean {
-    const { previous } = this.#parts
-    return previous?.isAccepted === true && previous.entry.digest === this.entry.digest
+    const isSame = this.#parts.previous?.entry.digest === this.entry.digest
+    return isSame && this.sheet().replaces?.widened.length === 0
   }
 
   /** What accepting with these named grants would mean. */

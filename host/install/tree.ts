@@ -63,8 +63,8 @@ export function assertSelfContained(root: string): void {
 }
 
 /** With `home`, files whose size, inode and times are all as they were last time are not read again. */
-export function treeDigest(root: string, home?: string): string {
-  const files = filesOf(root, (name) => name === '.git')
+export function treeDigest(root: string, home?: string, skips?: (name: string) => boolean): string {
+  const files = filesOf(root, skips)
   const stamps = files.map(({ name, stats }) => [name, `${stats.ino} ${stats.size} ${stats.mtimeNs} ${stats.ctimeNs}`])
   const stamp = hash('sha256', JSON.stringify(stamps))
   const memo = home && join(home, 'cache', 'trees', hash('sha256', root))

@@ -203,7 +203,9 @@ function builtinOf({ name, insertedBy }: Row): Builtin | undefined {
 
 /** A worker can load any file of its package, bundled or not. */
 function digestOf({ packageDir }: Source, { cell, digest }: Bundle, home: string): string {
-  return cell === 'worker' && packageDir ? `sha256:${sha256(digest + treeDigest(packageDir, home))}` : digest
+  if (cell !== 'worker' || !packageDir) return digest
+  // This is the user's own working folder, where a commit should not void the grants.
+  return `sha256:${sha256(digest + treeDigest(packageDir, home, (name) => name === '.git'))}`
 }
 
 export async function describe(keeper: CellKeeper): Promise<Description> {

@@ -1,4 +1,4 @@
-import { appendFileSync, existsSync } from 'node:fs'
+import { appendFileSync, existsSync, readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, test, vi } from 'vitest'
 import { bash, Project } from '../support/cli.ts'
@@ -113,6 +113,12 @@ test('changed content is not run until it is accepted, and an update shows what 
   expect(tampered.results[0]).toMatch(/^Error/)
   await plugin(project, 'add')
   expect((await run()).results).toEqual(['second'])
+
+  // As if its first dry run had not shown this request.
+  const lock = join(project.home, 'plugins', 'lock.json')
+  writeFileSync(lock, readFileSync(lock, 'utf8').replace('"prompt:add",', ''))
+  const unchanged = await plugin(project, 'update')
+  expect([unchanged.code, unchanged.stdout]).toEqual([2, expect.stringMatching(/Widened .*\[prompt:add\]/)])
 
   const files = { 'index.js': 'export function apply() {}', 'cordis.patch.yml': '- insert: [{ id: lazy, name: lazy }]' }
   const impostor = writePackage(project, 'impostor', files, { name: 'lazy' })

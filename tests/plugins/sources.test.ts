@@ -81,6 +81,14 @@ test(
     const { results } = await project.calls(['from_npm', 'from_git', 'from_tar', 'from_url'].map(call))
     expect(results).toEqual(['words 1.0.0 and a peer', 'first', 'tar', 'url'])
     expect(existsSync(escaped)).toBe(false)
+
+    project.write('../packages/packed/.git/added.js', '')
+    pack(join(repository, 'packed'))
+    const stored = storeOf(project).find((folder) =>
+      readFileSync(join(folder, 'package.json'), 'utf8').includes('"packed"'),
+    )
+    rmSync(stored!, { recursive: true })
+    expect((await project.cordon(['plugin', 'add'])).stderr).toContain('is no longer what the lockfile records')
   },
 )
 
@@ -113,6 +121,7 @@ test('a source that is bad is refused in one line, and changes nothing', async (
     ['unpublished', 'npm failed'],
     [project.workspace, 'no readable package.json'],
     [writePackage(project, 'local', {}, { dependencies: { a: 'file:../../user' } }), 'does not install'],
+    [writePackage(project, 'absolute', {}, { dependencies: { a: project.workspace } }), 'does not install'],
     [writePackage(project, 'greedy', {}, { cordon: { permissions: ['shel'] } }), 'Did you mean "shell"'],
     [writePackage(project, 'throws', { 'index.js': 'export function apply() {\n\n  null.a }' }), '(at index.js:3)'],
   ]
