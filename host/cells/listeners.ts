@@ -61,7 +61,7 @@ export function confineListener(name: string, event: EventSignatures, callback: 
     try {
       own = await clock.limit(() => callback(...args, rest))
     } catch (error) {
-      if (name === 'tools/pre-execute' || (name === 'tools/post-execute' && authority.may('tools:guard'))) throw error
+      if (name === 'tools/pre-execute' || (name in tighteners && authority.may('tools:guard'))) throw error
       // The failure may be that of the listeners after it, and then it is theirs to throw.
       await rest()
       report(error)

@@ -99,6 +99,23 @@ describe('a guard', () => {
     expect(results).toEqual(['plain', 'Error: the filter broke'])
   })
 
+  test.for([
+    ['throws', `if (step === 3) throw new Error('the filter broke')`, 'the filter broke'],
+    ['is down', '', 'plugin "guard" guards each step and is not running'],
+  ])('of steps lets no request through while it %s', async ([how, check, error]) => {
+    const source = `export const inject = ['tools']
+      export function apply(ctx) {
+        ctx.on('agent/pre-step', ({ step }, next) => { ${check}; return next() })
+        ctx.tools.register(tool('die', { execute: () => new Promise(() => setTimeout(() => { throw new Error('on purpose') })) }))
+      }`
+    const limits = { restartBackoffMs: 600_000, restartBackoffMaxMs: 600_000 }
+    const { project, args } = await guarded(source, limits, { permissions: ['tools:guard', 'conversation:read'] })
+    const second = how === 'throws' ? bash('true') : { name: 'die' }
+    const { code, stderr, model, results } = await project.calls([bash('echo plain'), second], { args })
+    expect([code, model.requests.length, results], stderr).toEqual([1, 2, ['plain']])
+    expect(stderr).toContain(error)
+  })
+
   test('that dies while a call runs withholds its result', async () => {
     const source = `export const inject = ['tools']
       export function apply(ctx) {

@@ -14,6 +14,7 @@ import { asLive, type LiveSession } from '../sessions/index.ts'
 import { Pipeline, type TakeLoss } from './pipeline.ts'
 import { ToolRegistry, type ExpectedGuard, type ToolGuard } from './registry.ts'
 import { withinLimit } from './spill.ts'
+import { coverForStepGuard } from './step-guard.ts'
 import { runStep } from './step.ts'
 
 export interface ToolsConfig {
@@ -63,7 +64,11 @@ export class Tools extends Service {
   expectGuard(guard: ExpectedGuard): Off {
     const { expectedGuards } = this.registry
     expectedGuards.add(guard)
-    return () => void expectedGuards.delete(guard)
+    const uncover = coverForStepGuard(this.ownContext.ctx, guard)
+    return () => {
+      expectedGuards.delete(guard)
+      void uncover()
+    }
   }
 
   /** For the supervisor only. What the guards that were registered for this one session say to a call. */
