@@ -48,8 +48,11 @@ export function cellPlugin(options: CellPluginOptions): Plugin<unknown> {
     const restart = (): unknown => fiber.restart().catch(() => {})
     if (keeper.quarantine) keeper.onPardon.add(restart)
     checkKeys(options, config)
-    const cell = await keeper.running()
-    if (fiber.uid === null) return
+    // Disposal waits for neither a back-off nor a start, so that one deadline covers all that a plugin has left to do.
+    const disposed = Promise.withResolvers<void>()
+    const stopListening = ctx.on('internal/plugin', (changed) => void (changed === fiber && disposed.resolve()))
+    const cell = await Promise.race([keeper.running(), disposed.promise])
+    if (!cell || fiber.uid === null) return
     const mount = new Mount(ctx, cell, provides)
 
     const onDeath = (death: Death): void => {
@@ -71,9 +74,6 @@ export function cellPlugin(options: CellPluginOptions): Plugin<unknown> {
         return mount.stop()
       }
     }, `cell ${cell.id}`)
-    // A plugin that is disposed as it starts is told at once, so that one deadline covers all that it has left to do.
-    const disposed = Promise.withResolvers<void>()
-    const stopListening = ctx.on('internal/plugin', (changed) => void (changed === fiber && disposed.resolve()))
     await Promise.race([mount.start(config, baseUrl), disposed.promise]).catch((error: unknown) => {
       throw cell.death?.cause ?? error
     })
