@@ -368,6 +368,7 @@ test('a plugin is installed from its sheet, set up, shown, and has its grants re
     .first()
     .waitFor()
   await button(page, 'Uninstall').click()
+  await page.getByRole('dialog').getByRole('button', { name: 'Uninstall' }).click()
   await page.locator('.cell', { hasText: 'greeter' }).waitFor({ state: 'detached' })
   expect(patched(), 'a patch for a missing row would stop the next start').not.toContain('greeter')
 

@@ -5,7 +5,7 @@ import type { Place, PluginView } from '../../../../sdk/index.ts'
 import { call } from '../api.ts'
 import { dateTime, duration, folderName, mebibytes, visible } from '../format.ts'
 import { useAction, useLoaded } from '../hooks.ts'
-import { Empty, Facts, Header, IconButton, Picker, Problem, Waiting } from '../parts/basics.tsx'
+import { Dialog, Empty, Facts, Header, IconButton, Picker, Problem, Waiting } from '../parts/basics.tsx'
 import { Prompts } from '../parts/prompts.tsx'
 import { go, overview, sessionOf, workspace } from '../state.ts'
 import { Graph } from './graph.tsx'
@@ -85,6 +85,9 @@ function Detail(props: { site: Site; plugin: PluginView; onChange(): void; onClo
   const { site, plugin, onChange, onClose } = props
   const { key, id, state, principal, cell, problem, grants, denials, actions } = plugin
   const { run, error, isBusy } = useAction()
+  const [isUninstalling, setUninstalling] = useState(false)
+  const change = (action: keyof typeof verbs): void =>
+    void run(() => call('changePlugin', { ...site, key, action }).finally(onChange))
   return (
     <aside class="detail stack" aria-label="Plugin">
       <div class="row">
@@ -102,12 +105,20 @@ function Detail(props: { site: Site; plugin: PluginView; onChange(): void; onClo
           <button
             key={action}
             disabled={isBusy}
-            onClick={() => run(() => call('changePlugin', { ...site, key, action }).finally(onChange))}
+            onClick={() => (action === 'uninstall' ? setUninstalling(true) : change(action))}
           >
             {verbs[action]}
           </button>
         ))}
       </div>
+      {isUninstalling && (
+        <Dialog title="Uninstall this plugin?" onClose={() => setUninstalling(false)}>
+          <p>Its grants and its rows' configuration are removed too.</p>
+          <button class="danger end" onClick={() => (setUninstalling(false), change('uninstall'))}>
+            Uninstall
+          </button>
+        </Dialog>
+      )}
       <Problem>{error}</Problem>
       <Facts
         facts={{

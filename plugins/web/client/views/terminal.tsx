@@ -15,7 +15,7 @@ export function TerminalView({ session, isShown }: { session: string; isShown: b
       .then(({ runShell }) => runShell(screen.current!, session, stop.signal))
       .then(
         () => setEnding('The shell has ended.'),
-        ({ message }: Error) => stop.signal.aborted || setEnding(message),
+        ({ message }: Error) => stop.signal.aborted || setEnding(`The shell has ended: ${message}`),
       )
     return () => stop.abort()
   }, [round])
