@@ -35,7 +35,7 @@ async function copied(setUp: string, limits: Partial<typeof transferLimits> = {}
     await copy.push(courier)
     return notices.join('\n')
   }
-  return { root, local, copy, keep, here, there, exchange }
+  return { root, local, remote, courier, copy, keep, here, there, exchange }
 }
 
 const everything = `find . -mindepth 1 -printf '%p %y %l\\n' | sort; find . -type f -perm -100 | sort; find . -type f -exec cksum {} + | sort`
@@ -93,6 +93,49 @@ test('does not write through a link that has taken the place of a folder here', 
   expect(fs.readdirSync(join(root, 'outside'))).toEqual([])
 })
 
+test('does not read or write through a link that has taken the place of the whole copy', async () => {
+  const { here, there, copy, courier, keep } = await copied('true')
+  here('cd ..; rmdir local; ln -s outside local; touch outside/private')
+  there('echo planted > file')
+  expect(await copy.pull(courier, keep)).toEqual([expect.stringContaining('file (its folder is not here)')])
+  await copy.push(courier)
+  expect([here('ls'), there('ls')]).toEqual(['private', 'file'])
+})
+
+test('keeps what could not be copied in, when the last changes come back', async () => {
+  const { here, there, remote, copy, courier, keep } = await copied('echo old > edited')
+  here('echo mine | tee edited added')
+  // As on a full disk: the file is made, its content is not written, and only `confirm` says so.
+  const tell = courier.tell.bind(courier)
+  courier.tell = (request) => tell(request.do === 'append' ? { ...request, path: remote } : request)
+  await expect(copy.push(courier)).rejects.toThrow('could not be copied in')
+  there('echo theirs > other')
+  await copy.pull(courier, keep)
+  expect(here('cat edited added other')).toBe('mine\nmine\ntheirs')
+})
+
+test.each(['ln -s other folder', 'ln -s ../outside folder', 'touch folder'])(
+  'keeps what changed here in a folder that the sandbox replaced: %s',
+  async (replace) => {
+    const { here, there, exchange } = await copied('mkdir folder other; touch folder/gone other/gone')
+    here('echo mine > folder/new; rm folder/gone')
+    there(`rm -r folder; ${replace}`)
+    expect(await exchange()).toContain('folder (')
+    expect(await exchange()).toBe('')
+    expect(here('find . -type f | sort | xargs')).toBe('./folder/new ./other/gone')
+    expect(there(everything)).toBe(here(everything))
+  },
+)
+
+test('takes the other changes when a path is too long to be kept', async () => {
+  const { here, there, remote, copy, courier, keep } = await copied('true')
+  const path = `${'d'.repeat(199)}/`.repeat(21).slice(0, 4090 - remote.length) + 'f'
+  there(`mkdir -p "$(dirname ${path})"; touch ${path} z`)
+  here(`touch ${'d'.repeat(199)}`)
+  expect(await copy.pull(courier, keep)).toEqual([expect.stringContaining('Kept yours')])
+  expect(here('ls z')).toBe('z')
+})
+
 test.each([
   ['limit of 1000 bytes', { bytes: 1000 }],
   ['limit of 2 files', { entries: 2 }],
@@ -133,4 +176,10 @@ test.each([
 ])('judges %s as %s', (path, stamp, refusal) => {
   const tree: Tree = { root: '/work', excluded: ['.git/config'] }
   expect(refusalOf(path, stamp, tree)).toBe(refusal)
+})
+
+test('knows a hook where the Git folder is a tree of its own', () => {
+  const tree: Tree = { root: '/work/.git', excluded: ['config', 'hooks'] }
+  expect(refusalOf('modules/new/hooks/post-checkout', 'link other', tree)).toBe('a Git hook')
+  expect(refusalOf('refs/heads/hooks/new', 'folder', tree)).toBeUndefined()
 })

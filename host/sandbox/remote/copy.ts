@@ -5,7 +5,7 @@ import * as fs from 'node:fs'
 import { dirname, join } from 'node:path'
 import { differences, hasContent, linkTarget, parentsOf, Surveyor } from '../../../isolates/courier/tree.ts'
 import type { Listing, Stamp, Tree } from '../../../isolates/courier/tree.ts'
-import { entryAt } from '../files.ts'
+import { entryAt, realPath } from '../files.ts'
 import type { Courier } from './courier.ts'
 import { refusalOf } from './refusals.ts'
 
@@ -35,8 +35,20 @@ function listed(items: string[]): string {
   return items.slice(0, maxNamed).join(', ') + more
 }
 
+/** One file that cannot be saved, as when its path is too long, must not cost the other changes. */
+function save(staged: string, path: string): boolean {
+  try {
+    fs.mkdirSync(dirname(path), { recursive: true, mode: 0o700 })
+    fs.renameSync(staged, path)
+    return true
+  } catch {
+    return false
+  }
+}
+
 export class Copy {
   readonly #tree: Tree
+  readonly #realRoot: string
   readonly #remoteRoot: string
   readonly #surveyor = new Surveyor()
   readonly #here: Listing = new Map()
@@ -44,23 +56,45 @@ export class Copy {
 
   constructor(tree: Tree, remoteRoot: string) {
     this.#tree = tree
+    this.#realRoot = realPath(tree.root)
     this.#remoteRoot = remoteRoot
   }
 
   /** Sends what has changed here: the first time, everything. */
   async push(courier: Courier): Promise<void> {
-    if (!entryAt(this.#tree.root)) return
+    if (!this.#isInPlace()) return
     const now = await this.#surveyor.list(this.#tree)
+    const sent: Change[] = []
     for (const path of differences(this.#here, now)) {
-      let stamp = now.get(path)
-      const remote = join(this.#remoteRoot, path)
-      if (stamp) stamp = await courier.put(join(this.#tree.root, path), remote, stamp)
-      // Otherwise it went with its folder, whose place a link may have taken.
-      else if (parentsOf(path).every((parent) => now.get(parent) === 'folder'))
-        await courier.tell({ do: 'remove', path: remote })
-      for (const listing of [this.#here, this.#there]) record(listing, { path, stamp })
+      // Until it has arrived whole it counts as changed here, or a later pull would take the damage for a change there.
+      this.#here.set(path, 'unconfirmed')
+      const change = { path, stamp: await this.#send(courier, path, now.get(path)) }
+      record(this.#there, change)
+      sent.push(change)
     }
     await courier.confirm()
+    for (const change of sent) record(this.#here, change)
+  }
+
+  /** Gives the stamp of what was sent. */
+  async #send(courier: Courier, path: string, stamp: Stamp | undefined): Promise<Stamp | undefined> {
+    const remote = join(this.#remoteRoot, path)
+    // A file or a link may have taken the place of a folder there.
+    const missing = parentsOf(path).filter((parent) => this.#there.get(parent) !== 'folder')
+    if (!stamp) {
+      if (missing.length === 0) await courier.tell({ do: 'remove', path: remote })
+      return undefined
+    }
+    for (const parent of missing) {
+      await courier.tell({ do: 'make', path: join(this.#remoteRoot, parent), stamp: 'folder' })
+      this.#there.set(parent, 'folder')
+    }
+    return courier.put(join(this.#tree.root, path), remote, stamp)
+  }
+
+  /** Another sandbox, which may write further up, can put a link in place of the whole tree. */
+  #isInPlace(): boolean {
+    return entryAt(this.#tree.root) !== undefined && realPath(this.#tree.root) === this.#realRoot
   }
 
   /** Brings back what has changed there. What cannot be applied is kept in a new folder in `keep`. Gives notices. */
@@ -83,11 +117,12 @@ export class Copy {
       const conflicts: string[] = []
       for (const change of [...removals, ...arrived.filter(({ stamp }) => stamp)]) {
         const problem = await this.#apply(change).catch((error: NodeJS.ErrnoException) => error.code ?? error.message)
-        if (problem && change.staged) {
-          fs.mkdirSync(dirname(join(kept, change.path)), { recursive: true, mode: 0o700 })
-          fs.renameSync(change.staged, join(kept, change.path))
+        if (problem) {
+          const isLost = change.staged && !save(change.staged, join(kept, change.path))
+          conflicts.push(
+            `${change.path.slice(0, 100)} (${problem}${isLost ? ', and the other could not be saved' : ''})`,
+          )
         }
-        if (problem) conflicts.push(`${change.path} (${problem})`)
         record(this.#there, change)
       }
       const refused = changes.filter((change) => refusals.get(change))
@@ -119,7 +154,8 @@ export class Copy {
   async #apply(change: Change): Promise<string | undefined> {
     const { root } = this.#tree
     const path = join(root, change.path)
-    const isReachable = (): boolean => parentsOf(change.path).every((it) => entryAt(join(root, it))?.isDirectory())
+    const isReachable = (): boolean =>
+      this.#isInPlace() && parentsOf(change.path).every((it) => entryAt(join(root, it))?.isDirectory())
     if (!isReachable()) return change.stamp && 'its folder is not here'
     const signature = signatureOf(path)
     const present = await this.#surveyor.stamp(path)

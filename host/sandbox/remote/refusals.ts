@@ -31,7 +31,8 @@ export function refusalOf(path: string, stamp: Stamp | undefined, { root, only, 
     if (replacesParent || name === other || name.startsWith(`${other}/`)) return 'protected'
   }
   if (stamp === undefined) return undefined
-  if (/(^|\/)\.GIT\/(MODULES\/.+\/)?HOOKS\/[^/.]+$/.test(name)) return 'a Git hook'
+  // A protected repository's Git folder is a tree of its own.
+  if (/\/\.GIT\/(MODULES\/.+\/)?HOOKS\/[^/.]+$/.test(`${folded(root)}/${name}`)) return 'a Git hook'
   if (/^(folder|(file|program) [\w-]{43})$/.test(stamp)) return undefined
   const target = linkTarget(stamp)
   if (target === undefined) return 'not a file, folder or link'
