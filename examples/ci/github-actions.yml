@@ -29,6 +29,8 @@ jobs:
         run: cordon run --policy ci --json --timeout 1500 --token-budget 2000000 -- "$TASK" > "$RUNNER_TEMP/run.jsonl"
       # Git may now run whatever the model configured, so this step has no secret.
       - name: Collect the changes
+        # Also when a limit has cut the run short.
+        if: ${{ !cancelled() }}
         run: git add --all && git diff --cached --binary > "$RUNNER_TEMP/changes.patch"
       - uses: actions/upload-artifact@v4
         if: ${{ always() }}

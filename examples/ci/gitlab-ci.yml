@@ -11,8 +11,10 @@ cordon:
     - WORK="$(mktemp -d)"
     - git -c safe.directory="$CI_PROJECT_DIR" archive HEAD | tar -x -C "$WORK"
     - cd "$WORK"
-    - cordon run --policy ci --json --timeout 1500 --token-budget 2000000 -- "$TASK" > "$CI_PROJECT_DIR/run.jsonl"
+    - cordon run --policy ci --json --timeout 1500 --token-budget 2000000 -- "$TASK" > "$CI_PROJECT_DIR/run.jsonl" || CORDON_EXIT=$?
+    # Also when a limit has cut the run short.
     - tar -czf "$CI_PROJECT_DIR/workspace.tar.gz" .
+    - exit "${CORDON_EXIT:-0}"
   artifacts:
     when: always
     paths: [run.jsonl, workspace.tar.gz]
