@@ -31,7 +31,7 @@ export function layOut(wanted: Mount[]): Part[] {
   const isInImage = (mount: Mount): boolean =>
     runtimeMounts().includes(mount) &&
     !sent.includes(mount.target) &&
-    !wanted.some(({ target }) => isWithin(mount.target, target))
+    !wanted.some(({ source, target }) => source === target && isWithin(mount.target, target))
   const mounts = planMounts(wanted).filter((mount) => !isInImage(mount))
   const isFolder = ({ source }: Mount): boolean => statSync(source).isDirectory()
   return mounts.map((mount, index) => {
