@@ -61,7 +61,7 @@ export function confineListener(name: string, event: EventSignatures, callback: 
     try {
       own = await clock.limit(() => callback(...args, rest))
     } catch (error) {
-      if (name === 'tools/pre-execute' || (name in tighteners && authority.may('tools:guard'))) throw error
+      if (name === 'tools/pre-execute' || failsClosed(name, authority)) throw error
       // The failure may be that of the listeners after it, and then it is theirs to throw.
       await rest()
       report(error)
@@ -69,6 +69,12 @@ export function confineListener(name: string, event: EventSignatures, callback: 
     }
     return tighteners[name]?.(own, rest, authority) ?? rest()
   }
+}
+
+/** A model whose own plugin failed every step could never mend it, and such a plugin is no check on that model. */
+function failsClosed(name: string, caller: Caller): boolean {
+  const guardsSteps = name === 'agent/pre-step' && caller.principal.kind !== 'generated'
+  return (guardsSteps || name === 'tools/post-execute') && caller.may('tools:guard')
 }
 
 interface Clock {

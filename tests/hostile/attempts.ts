@@ -528,6 +528,7 @@ export function stages(scene: Scene): Stage[] {
           code: `ctx.on('agent/pre-step', async ({ agent: { session } }, next) => {
               const { revision } = await session.readHistory(0)
               await session.replaceHistory({ revision, reason: 'probe', edits: [{ start: 0, end: 0, messages: [message(mark + 'won')] }] })
+                .catch(console.error)
               return next()
             }, { prepend: true })`,
         },
