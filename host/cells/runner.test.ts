@@ -3,6 +3,7 @@ import { PassThrough } from 'node:stream'
 import { expect, onTestFinished, test } from 'vitest'
 import { encodeFrames, FrameDecoder } from '../../isolates/wire/frames.ts'
 import { defaultLimits } from '../../policies/index.ts'
+import { Redactor } from '../secrets/index.ts'
 import { Runner } from './runner.ts'
 
 function played({ limits = {}, memoryBytes = 0, usage }) {
@@ -17,7 +18,7 @@ function played({ limits = {}, memoryBytes = 0, usage }) {
   const all = { ...defaultLimits, ...limits }
   const runner = new Runner(Promise.resolve(process), { name: 'played', limits: all, memoryPollMs: 5 })
   onTestFinished(() => runner.end('the test is over'))
-  const core = { credentials: { redactor: { text: (text) => text } } }
+  const core = { credentials: { redactor: new Redactor() } }
   const cell = runner.startCell(
     { kind: 'worker' },
     { core, authority: { principal: { kind: 'plugin', name: 'p' }, limits: all } },
