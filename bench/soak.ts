@@ -63,6 +63,7 @@ export async function run(dockerHost?: string): Promise<void> {
     const session = await server.create()
     const ending = await server.run(session, text)
     await server.call('remove', { session })
+    check(/^completed$|SIGKILL/.test(ending), `A task ended, and not by a kill, with ${ending}`)
     return ending === 'completed'
   }
 

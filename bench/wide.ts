@@ -134,7 +134,7 @@ const features: Record<string, Feature> = {
     },
   },
   file: {
-    label: '`read` the end of a file of N MB and `edit` it: the two calls',
+    label: '`read` the end of a file of N MB and `edit` it: the calls',
     size: 5,
     measure(scene, size) {
       const lines = (size * megabyte) / 50

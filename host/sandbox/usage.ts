@@ -17,7 +17,7 @@ export function processUsage(pid: number | string, proc: string = '/proc'): Usag
 
 let machine: { at: number; usage: Usage } | undefined
 
-/** At least what any one sandbox uses. It is read at most once in `maxAgeMs`, however many of them ask. */
+/** All that is really in use, which no sandbox can exceed. It is read at most once in `maxAgeMs`, however many of them ask. */
 export function machineUsage(maxAgeMs: number): Usage {
   const at = performance.now()
   if (machine && at - machine.at < maxAgeMs) return machine.usage

@@ -8,8 +8,12 @@ const watcher = `
 export function apply(ctx) {
   const name = (target) => target.displayPath.split('/').pop()
   ctx.on('fs/observed', (target, { kind }, actor) => ctx.logger.info(actor.name, name(target), kind))
-  ctx.on('fs/write-intent', (target, _actor, next) => (name(target) === 'once' ? { kind: 'createIfAbsent' } : next()))
-  ctx.on('fs/edit-intent', (target, _actor, next) => {
+  ctx.on('fs/write-intent', (target, _actor, next) => {
+    // It begins to listen only after an edit that nobody heard of.
+    if (name(target) === 'frozen') guardEdits()
+    return name(target) === 'once' ? { kind: 'createIfAbsent' } : next()
+  })
+  const guardEdits = () => ctx.on('fs/edit-intent', (target, _actor, next) => {
     if (name(target) === 'frozen') throw new Error('That file is frozen.')
     return name(target) === 'once' ? { version: 'another' } : next()
   })
@@ -26,6 +30,8 @@ test('a plugin hears of files, and sets conditions on changes or refuses them', 
     const write = (file_path: string) => use('write', { file_path, content: 'old' })
     const edit = (file_path: string) => use('edit', { file_path, old_string: 'old', new_string: 'new' })
     await use('read', { file_path: 'once' })
+    await write('early')
+    expect(await edit('early')).toMatch(/^Edited/)
     for (const file of ['once', 'frozen', 'free', 'free']) expect(await write(file)).toMatch(/^(Created|Overwrote)/)
     expect(await write('once')).toMatch(/^Error: .*already exists/)
     expect(await edit('once')).toMatch(/^Error: .*has changed/)

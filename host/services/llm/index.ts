@@ -6,7 +6,7 @@ import { Service, type Context } from '../../../kernel/index.ts'
 import type { Off } from '../../../sdk/contracts/define.ts'
 import type * as Contract from '../../../sdk/contracts/llm.ts'
 import type { Adapter, Chunk, ModelRequest, RequestHeader, Route } from '../../../sdk/contracts/llm.ts'
-import type { Failure } from '../../../sdk/contracts/messages.ts'
+import type { Failure, Message } from '../../../sdk/contracts/messages.ts'
 import { cordonHome } from '../../paths.ts'
 import type { Redactor } from '../../secrets/index.ts'
 import { about, callerOf, mayList, scopeOf } from '../caller.ts'
@@ -42,7 +42,7 @@ export class Llm extends Service {
   private readonly config: LlmConfig
   private readonly providers = new Providers()
   private readonly budgets: Budgets
-  private readonly redacted = new WeakMap<object, object>()
+  private readonly redacted = new WeakMap<Message, Message>()
   private readonly callIds = new WeakMap<Session, Set<string>>()
 
   constructor(ctx: Context, config: LlmConfig) {
@@ -136,8 +136,7 @@ export class Llm extends Service {
       return yield failed(adapterFailure(provider, error))
     }
     const messages = this.redact(request.messages)
-    const { tools, ...rest } = headerOf(request, model)
-    let header: RequestHeader = { ...redactor.value(rest), ...(tools && { tools: this.redact(tools) }) }
+    let header = redactor.value(headerOf(request, model))
 
     for (let isFirst = true; ; isFirst = false) {
       request.signal?.throwIfAborted()
@@ -161,11 +160,11 @@ export class Llm extends Service {
     }
   }
 
-  /** A message or a tool keeps its identity from step to step, which is what lets only new ones cross to the adapter. */
-  private redact<Item extends object>(items: readonly Item[]): Item[] {
-    return items.map((item) => {
-      let safe = this.redacted.get(item) as Item | undefined
-      if (!safe) this.redacted.set(item, (safe = this.config.redactor.value(item)))
+  /** A message keeps its identity from step to step, which is what lets only new ones cross to the adapter. */
+  private redact(messages: readonly Message[]): Message[] {
+    return messages.map((message) => {
+      let safe = this.redacted.get(message)
+      if (!safe) this.redacted.set(message, (safe = this.config.redactor.value(message)))
       return safe
     })
   }

@@ -26,7 +26,7 @@ export interface ToolsConfig {
 
 const schemas = new WeakMap<Contract.HostedTool, ToolSchema>()
 
-/** The same object each time, so that later steps neither redact it nor send it to the adapter again. */
+/** The same object each time, so that later steps do not send it to the adapter again. */
 function schemaOf(tool: Contract.HostedTool): ToolSchema {
   const { name, description, parameters } = tool
   if (!schemas.has(tool)) schemas.set(tool, { name, description, parameters })
