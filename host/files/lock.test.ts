@@ -1,5 +1,6 @@
 import { spawn } from 'node:child_process'
 import { once } from 'node:events'
+import { existsSync, readdirSync, readlinkSync, realpathSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, it, onTestFinished } from 'vitest'
 import { scratch } from '../policy/fixtures/scratch.ts'
@@ -25,5 +26,18 @@ it('ends with a killed process', async () => {
   expect(await tryLockFile(file)).toBeUndefined()
   child.kill('SIGKILL')
   await once(child, 'exit')
+  expect(await withFileLock(file, async () => 'free', 0)).toBe('free')
+})
+
+it('is free once released, even while a child has the file open', async () => {
+  const file = join(scratch().home, 'a.lock')
+  const lock = await tryLockFile(file)
+  const descriptor = readdirSync('/proc/self/fd').find(
+    (name) => existsSync(`/proc/self/fd/${name}`) && readlinkSync(`/proc/self/fd/${name}`) === realpathSync(file),
+  )
+  const child = spawn('cat', { stdio: ['pipe', 'ignore', 'ignore', Number(descriptor)] })
+  onTestFinished(() => void child.kill('SIGKILL'))
+  expect(await tryLockFile(file)).toBeUndefined()
+  lock.release()
   expect(await withFileLock(file, async () => 'free', 0)).toBe('free')
 })

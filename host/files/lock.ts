@@ -11,7 +11,7 @@ export interface FileLock {
 
 /** Takes the lock, or gives undefined when another holder has it. Creates the file and its folder, privately. */
 export async function tryLockFile(path: string): Promise<FileLock | undefined> {
-  const { tryLock } = await import('fs-native-extensions')
+  const { tryLock, unlock } = await import('fs-native-extensions')
   mkdirSync(dirname(path), { recursive: true, mode: 0o700 })
   const descriptor = openSync(path, 'a', 0o600)
   let held = false
@@ -23,8 +23,11 @@ export async function tryLockFile(path: string): Promise<FileLock | undefined> {
   if (!held) return undefined
   return {
     release() {
-      if (held) closeSync(descriptor)
+      if (!held) return
       held = false
+      // Closing alone would leave it held by a child that another thread has forked and that has not yet run its program.
+      unlock(descriptor)
+      closeSync(descriptor)
     },
   }
 }
