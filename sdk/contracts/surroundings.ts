@@ -23,7 +23,7 @@ export const sandboxPolicy = { resolve: method('sync', 'agents:list', [], Sandbo
 
 export const agentDefaultModel = {
   /** The model of the latest open session, if there is one. */
-  currentSelection: method('sync', 'agents:list', [], Type.Optional(Route)),
+  currentSelection: method('sync', 'llm:stream', [], Type.Optional(Route)),
 }
 
 export const agentPresets = {

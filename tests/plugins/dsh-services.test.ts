@@ -126,7 +126,6 @@ test("the habits of DSH's packages do not keep one from starting", async () => {
 
 test('a plugin learns its surroundings, and starts an agent as it would in DSH', async () => {
   const project = new Project()
-  project.policy({ rules: [{ for: 'plugin', allow: { permissions: ['agents:create'] } }] })
   const body = `const agentOptions = ctx.agentDefaultModel.currentSelection()
     let preset
     const setup = async (agentCtx) => void (preset = await ctx.agentPresets.mount(agentCtx, 'minimal'))
@@ -139,7 +138,14 @@ test('a plugin learns its surroundings, and starts an agent as it would in DSH',
     return [isFound, agent.session.header.agentPreset, preset.id, agentOptions.provider, mode, path, refusal]`
   const inject = ['agents', 'agentDefaultModel', 'agentPresets', 'sandboxPolicy', 'workspaceRegistry']
   const args = project.plugin('look', toolPlugin('look', body, { inject }))
-  expect((await project.calls([{ name: 'look', args: {} }], { args })).results).toEqual([
+  const look = async (...permissions: string[]) => {
+    project.policy({ rules: [{ for: 'plugin', allow: { permissions } }] })
+    return project.calls([{ name: 'look', args: {} }], { args })
+  }
+  const refused = await look('agents:create')
+  expect(refused.stderr).toMatch(/may not .*agentDefaultModel/)
+  expect(refused.results.join()).not.toContain('deepseek')
+  expect((await look('agents:create', 'llm:stream')).results).toEqual([
     `true,minimal,minimal,deepseek,workspace-write,${project.workspace},workspaceRegistry.create is not supported by Cordon`,
   ])
 })
