@@ -11,6 +11,8 @@ export interface StoredGrant {
   name?: string
   digest?: string
   allow: Access
+  /** The rows of others that this patch file of the package may change. */
+  edits?: { patch: string; rows: string[] }
   /** An "always" at a prompt, or consent given when a plugin was installed or granted more. */
   origin: 'approval' | 'consent'
   time: string
@@ -49,7 +51,7 @@ export class GrantStore {
   /** The policy with the stored grants as they are now, in place of those that it was loaded with. */
   applyTo<P extends Policy>(policy: P, grants: StoredGrant[] = this.list()): P {
     const source = `a grant in ${this.file}`
-    const stored = grants.map(({ origin, time: _, ...rule }): Rule => {
+    const stored = grants.map(({ origin, time: _, edits: __, ...rule }): Rule => {
       return { ...rule, source, approved: origin === 'approval' }
     })
     return { ...policy, rules: [...policy.rules.filter((rule) => rule.source !== source), ...stored] }
@@ -86,6 +88,8 @@ function isGrant(value: unknown): value is StoredGrant {
   if (!isRecord(value) || !isRecord(value.allow)) return false
   const kind = principalKinds.find((known) => known === value.for)
   if (!kind || (isThirdParty(kind) && !isText(value.digest)) || !isText(value.name ?? '')) return false
+  const { edits = { rows: [] } } = value
+  if (!isRecord(edits) || !Array.isArray(edits.rows) || !edits.rows.every(isText)) return false
   const isItem = (list: string, item: unknown): boolean =>
     isText(item) ||
     (isRecord(item) && list === 'paths' && isText(item.path) && typeof (item.write ?? false) === 'boolean') ||

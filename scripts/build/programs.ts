@@ -61,6 +61,7 @@ export async function buildPrograms(outDir: string): Promise<void> {
         sdk: 'sdk/index.ts',
         testing: 'host/testing.ts',
         'bundler-worker': 'host/bundler/worker.ts',
+        'npm-guard': 'host/install/npm-guard.ts',
       },
       splitting: true,
       outdir: join(outDir, 'host'),
