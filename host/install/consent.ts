@@ -4,6 +4,7 @@ import { forbids, readGrantOf, type Policy, type Principal } from '../../policie
 import { AuditLog } from '../audit/index.ts'
 import { GrantStore, type StoredGrant } from '../policy/index.ts'
 import { accessOf, capabilityOf, grantsIn, splitGrant } from './grant-words.ts'
+import { editableRows } from './installed.ts'
 import type { LockEntry } from './lockfile.ts'
 
 /** Each grant, and whether it is a host that stays reachable although the plugin can read the user's data. */
@@ -19,12 +20,17 @@ export function principalOf({ name, digest }: Pick<LockEntry, 'name' | 'digest'>
   return { kind: 'plugin', name, digest }
 }
 
-export function heldBy(home: string, { digest, mayEdit }: LockEntry): Held {
-  const held: Held = new Map(mayEdit.map((id) => [`row:${id}`, false]))
-  for (const { allow } of new GrantStore(home).list().filter((grant) => grant.digest === digest)) {
+export function heldBy(home: string, entry: LockEntry): Held {
+  const stored = new GrantStore(home).list()
+  const held: Held = new Map(editableRows(entry, stored).map((id) => [`row:${id}`, false]))
+  for (const { allow } of stored.filter((grant) => grant.digest === entry.digest)) {
     for (const grant of grantsIn(allow)) held.set(grant, held.get(grant) || allow.readWithNetwork === true)
   }
   return held
+}
+
+export function rowsIn(grants: Iterable<string>): string[] {
+  return Array.from(grants, splitGrant).flatMap(([kind, id]) => (kind === 'row' ? [id] : []))
 }
 
 export function settle(
@@ -62,18 +68,20 @@ export function settle(
 export async function storeGrants(home: string, entry: LockEntry, held: Held | undefined): Promise<void> {
   const store = new GrantStore(home)
   const { name, digest } = entry
-  const before = store.list().flatMap((grant) => (grant.digest === digest ? grantsIn(grant.allow) : []))
-  const stays = ({ allow }: StoredGrant): boolean =>
-    held !== undefined && grantsIn(allow).every((grant) => held.get(grant) === (allow.readWithNetwork ?? false))
+  const before = [...heldBy(home, entry).keys()]
+  const stays = ({ allow, edits }: StoredGrant): boolean =>
+    held !== undefined &&
+    grantsIn(allow).every((grant) => held.get(grant) === (allow.readWithNetwork ?? false)) &&
+    (!edits || edits.rows.every((id) => held.has(`row:${id}`)))
   await store.remove((grant) => grant.digest === digest && !stays(grant))
-  const left = heldBy(home, { ...entry, mayEdit: [] })
+  const left = heldBy(home, entry)
   const added = [...(held ?? [])].filter(([grant]) => !left.has(grant))
-  const blocks = added.map(([grant, readWithNetwork]) => ({
-    ...accessOf(grant),
-    ...(readWithNetwork && { readWithNetwork }),
+  const records = added.map(([grant, readWithNetwork]) => ({
+    allow: { ...accessOf(grant), ...(readWithNetwork && { readWithNetwork }) },
+    ...(grant.startsWith('row:') && { edits: { patch: entry.patch, rows: rowsIn([grant]) } }),
   }))
-  for (const allow of held ? [...blocks, {}] : [])
-    await store.add({ for: 'plugin', name, digest, allow, origin: 'consent' })
+  for (const record of held ? [...records, { allow: {} }] : [])
+    await store.add({ for: 'plugin', name, digest, ...record, origin: 'consent' })
 
   const audit = new AuditLog(home)
   const revoked = before.filter((grant) => !held?.has(grant))

@@ -116,7 +116,7 @@ export async function installDependencies(
   if (count === 0) return undefined
   around.notify(`Installing ${count} ${count === 1 ? 'dependency' : 'dependencies'}, without their scripts`)
   const [manifestFile, lockFile] = [join(root, 'package.json'), join(root, 'package-lock.json')]
-  for (const name of ['.npmrc', 'package-lock.json', 'npm-shrinkwrap.json']) {
+  for (const name of ['.npmrc', 'package-lock.json', 'npm-shrinkwrap.json', 'yarn.lock']) {
     rmSync(join(root, name), { force: true, recursive: true })
   }
   renameSync(manifestFile, `${root}.json`)

@@ -63,8 +63,14 @@ export async function dryRun(
     used: (capability) => void (uses.size < maxKept && uses.set(JSON.stringify(capability), capability)),
   }
   mkdirSync(dirname(stored), { recursive: true })
-  await writeLock(home, [{ ...entry, mayEdit: [] }])
-  await new GrantStore(home).add({ for: 'plugin', digest: entry.digest, allow: {}, origin: 'consent' })
+  await writeLock(home, [entry])
+  await new GrantStore(home).add({
+    for: 'plugin',
+    name: entry.name,
+    digest: entry.digest,
+    allow: {},
+    origin: 'consent',
+  })
   const harness = await openScratch({
     ...{ folder, policy: { ...policy, limits }, env: around.env, sandbox: around.sandbox },
     notify: (line) => void (run.logs.length < maxKept && run.logs.push(line.replaceAll(`${stored}/`, ''))),

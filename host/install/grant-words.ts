@@ -37,7 +37,7 @@ export function parseGrant(text: string, { cwd, env }: { cwd: string; env: NodeJ
   return kind === 'host' ? text.toLowerCase() : text
 }
 
-/** Leave to edit a row is kept in the lockfile instead. */
+/** Leave to edit a row is no rule of a policy, and is stored beside them. */
 export function accessOf(grant: string): Access {
   const [kind, value] = splitGrant(grant)
   const [name = '', bound] = value.split('@')

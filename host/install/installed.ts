@@ -9,14 +9,25 @@ import { isBuiltIn, isMountable } from './entry.ts'
 import { lockPath, readLock, storePath, type LockEntry } from './lockfile.ts'
 import { treeDigest } from './tree.ts'
 
+/** Under this name, which decides whose data it gets. */
+export function isAccepted({ name, digest }: LockEntry, grants: StoredGrant[]): boolean {
+  return grants.some((grant) => grant.digest === digest && grant.name === name && grant.origin === 'consent')
+}
+
+/** The rows of others that the user has let this package's patch change. */
+export function editableRows({ digest, patch }: LockEntry, grants: StoredGrant[]): string[] {
+  return grants.flatMap((grant) => (grant.digest === digest && grant.edits?.patch === patch ? grant.edits.rows : []))
+}
+
 /** Why the package must not run, if it must not. */
-export function faultOf(home: string, { name, digest }: LockEntry, grants: StoredGrant[]): string | undefined {
+export function faultOf(home: string, entry: LockEntry, grants: StoredGrant[]): string | undefined {
+  const { name, digest } = entry
   const folder = storePath(home, digest)
   const fault = !existsSync(folder)
     ? 'is not in the store'
     : treeDigest(folder, home) !== digest
       ? 'has changed since you accepted it'
-      : !grants.some((grant) => grant.digest === digest && grant.origin === 'consent') && 'has not been accepted'
+      : !isAccepted(entry, grants) && 'has not been accepted'
   return fault ? `The plugin ${name} ${fault}, so it is not run. "cordon plugin add" restores it.` : undefined
 }
 
@@ -24,7 +35,8 @@ export function faultOf(home: string, { name, digest }: LockEntry, grants: Store
 export function composeInstalled(options: ComposeOptions): Composition {
   const { home } = options
   const entries = readLock(home)
-  const grants = entries.length > 0 ? new GrantStore(home).list() : []
+  const store = new GrantStore(home)
+  const grants = entries.length > 0 ? store.list() : []
   const faults: string[] = []
   const folders = new Map<string, string>()
   const extraBundles = entries.flatMap((entry): ExtraBundle[] => {
@@ -36,7 +48,7 @@ export function composeInstalled(options: ComposeOptions): Composition {
     if (fault) return (faults.push(fault), [])
     const folder = storePath(home, entry.digest)
     folders.set(entry.name, folder)
-    return [{ file: join(folder, entry.patch), owner: entry.name, mayEdit: entry.mayEdit }]
+    return [{ file: join(folder, entry.patch), owner: entry.name, mayEdit: editableRows(entry, grants) }]
   })
   let composition: Composition
   try {
@@ -55,8 +67,8 @@ export function composeInstalled(options: ComposeOptions): Composition {
       row.inject = Object.fromEntries(Object.entries(row.inject).filter(([name]) => !dshServices.includes(name)))
     }
   }
-  const { files } = composition
+  const files = [...composition.files, lockPath(home), ...(entries.length > 0 ? [store.file] : [])]
   // It has said the same of edits to other rows, and a line about them in every run would be noise.
   const warnings = composition.warnings.filter((line) => !/may change only its own rows|No row has the id/.test(line))
-  return { ...composition, files: [...files, lockPath(home)], warnings: [...faults, ...warnings] }
+  return { ...composition, files, warnings: [...faults, ...warnings] }
 }

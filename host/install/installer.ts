@@ -12,10 +12,10 @@ import { oneLine } from '../terminal-text.ts'
 import { suggest } from '../text/nearest.ts'
 import { heldBy, principalOf, settle, storeGrants, type Consent, type Held } from './consent.ts'
 import { parseGrant } from './grant-words.ts'
-import { faultOf } from './installed.ts'
+import { faultOf, isAccepted } from './installed.ts'
 import { lockedEntry, lockPath, readLock, writeLock, type LockEntry } from './lockfile.ts'
 import type { Surroundings } from './programs.ts'
-import { forget, Proposal, rowsIn } from './proposal.ts'
+import { forget, Proposal } from './proposal.ts'
 import type { StageOptions } from './stage.ts'
 import { refusal } from './tree.ts'
 
@@ -140,13 +140,6 @@ export class Installer {
       if (!this.#isAccepted(entry)) throw new UserError(`${name} has not been accepted yet. Run: cordon plugin add`)
       const consent = change(entry, heldBy(home, entry))
       await storeGrants(home, entry, consent.held)
-      const mayEdit = rowsIn(consent.held)
-      if (mayEdit.length !== entry.mayEdit.length) {
-        await writeLock(
-          home,
-          readLock(home).map((each) => (each.name === name ? { ...each, mayEdit } : each)),
-        )
-      }
       return consent
     })
   }
@@ -204,8 +197,8 @@ export class Installer {
     }
   }
 
-  #isAccepted({ digest }: LockEntry): boolean {
-    return new GrantStore(this.#home).list().some((grant) => grant.digest === digest && grant.origin === 'consent')
+  #isAccepted(entry: LockEntry): boolean {
+    return isAccepted(entry, new GrantStore(this.#home).list())
   }
 
   #policy(): Promise<LoadedPolicy> {

@@ -1,4 +1,5 @@
 // What is installed. Writing this file is the one step that makes an installation or a removal take effect.
+// It may come from another machine, so nothing in it is consent: that is in the grant store.
 import { join } from 'node:path'
 import { UserError } from '../errors.ts'
 import { readIfPresent, writePrivateFile } from '../files/private-file.ts'
@@ -22,8 +23,6 @@ export interface LockEntry {
   cells: string[]
   /** The grants that it asked for, so that an update can tell which requests are new. */
   requests: string[]
-  /** The rows of others that its patch may change. */
-  mayEdit: string[]
   ranScripts: boolean
   /** npm's lockfile for its dependencies. */
   dependencies?: unknown
@@ -78,11 +77,11 @@ export function lockedEntry(home: string, name: string): LockEntry {
 
 function isEntry(value: unknown): value is LockEntry {
   if (!isMapping(value)) return false
-  const { name, source, resolved, content, digest, patch, cells, requests, mayEdit } = value
+  const { name, source, resolved, content, digest, patch, cells, requests } = value
   const isText = (item: unknown): item is string => typeof item === 'string'
   return (
     [name, source, resolved, content, digest, patch].every(isText) &&
-    [cells, requests, mayEdit].every((list) => Array.isArray(list) && list.every(isText)) &&
+    [cells, requests].every((list) => Array.isArray(list) && list.every(isText)) &&
     packageName.test(name as string) &&
     /^sha256:[0-9a-f]{64}$/.test(digest as string) &&
     !(patch as string).split('/').includes('..')

@@ -1,8 +1,10 @@
 // npm and Git run on the host with the user's own settings, and never with a package's.
 import { execFile } from 'node:child_process'
-import { existsSync } from 'node:fs'
+import { existsSync, realpathSync } from 'node:fs'
 import { dirname, join } from 'node:path'
+import { pathToFileURL } from 'node:url'
 import { promisify } from 'node:util'
+import { distPath } from '../paths.ts'
 import { findHostProgram } from '../sandbox/runtime.ts'
 import { refusal } from './tree.ts'
 
@@ -28,9 +30,9 @@ export function npm(args: string[], folder: string, around: Surroundings): Promi
   // A dependency on a Git repository would run that repository's build, whatever --ignore-scripts says.
   const safely = ['--ignore-scripts', '--git=false', `--prefix=${folder}`, '--no-workspaces', '--no-global']
   const all = [...safely, '--no-audit', '--no-fund', '--no-update-notifier', '--loglevel=error', ...args]
-  return existsSync(npmCli)
-    ? run('npm', process.execPath, [npmCli, ...all], folder, around)
-    : run('npm', find('npm', around), all, folder, around)
+  const guard = `--import=${pathToFileURL(distPath('host', 'npm-guard.js'))}`
+  const program = realpathSync(existsSync(npmCli) ? npmCli : find('npm', around))
+  return run('npm', process.execPath, [guard, program, ...all], folder, around)
 }
 
 export function git(args: string[], folder: string, around: Surroundings): Promise<string> {

@@ -5,9 +5,8 @@ import { dirname } from 'node:path'
 import type { Policy } from '../../policies/index.ts'
 import { withFileLock } from '../files/lock.ts'
 import { dataOf } from '../plugins/data.ts'
-import { heldBy, principalOf, settle, storeGrants, type Consent, type Held } from './consent.ts'
+import { heldBy, principalOf, rowsIn, settle, storeGrants, type Consent, type Held } from './consent.ts'
 import type { DryRun } from './dry-run.ts'
-import { splitGrant } from './grant-words.ts'
 import { lockPath, readLock, storePath, writeLock, type LockEntry } from './lockfile.ts'
 import type { Request } from './requests.ts'
 import type { Sheet } from './sheet.ts'
@@ -51,8 +50,8 @@ export class Proposal {
     this.entry = { ...staged.entry, cells, requests }
     this.#kept = previous?.isAccepted ? heldBy(home, previous.entry) : new Map()
     // Consent to an edit was consent to its diff.
-    if (previous?.entry.content !== this.entry.content)
-      for (const id of previous?.entry.mayEdit ?? []) this.#kept.delete(`row:${id}`)
+    if (previous?.entry.digest !== this.entry.digest)
+      for (const id of rowsIn(this.#kept.keys())) this.#kept.delete(`row:${id}`)
   }
 
   /** The very same content is accepted already, and would gain nothing: it may use more in one dry run than in another. */
@@ -106,7 +105,7 @@ export class Proposal {
   async accept(named: string[] = []): Promise<void> {
     const { home, root, previous } = this.#parts
     const { held } = this.#consent(named)
-    const entry = { ...this.entry, mayEdit: rowsIn(held) }
+    const { entry } = this
     await withFileLock(`${lockPath(home)}.lock`, async () => {
       const entries = readLock(home)
       if (entries.find(({ name }) => name === entry.name)?.digest !== previous?.entry.digest) {
@@ -131,7 +130,7 @@ export class Proposal {
     const shown = this.#requests.flatMap(({ grant, level }) =>
       level === 'shown' && !settled.includes(grant) ? [grant] : [],
     )
-    for (const id of rowsIn(new Map(named.map((grant) => [grant, false])))) {
+    for (const id of rowsIn(named)) {
       const diff = staged.edits.get(id)
       if (diff === undefined) throw refusal(`${this.entry.name} does not change a row "${id}". Leave out row:${id}.`)
       if (diff.length > maxEditLength)
@@ -139,10 +138,6 @@ export class Proposal {
     }
     return settle(policy, principalOf(this.entry), { kept: this.#kept, shown, named })
   }
-}
-
-export function rowsIn(held: Held): string[] {
-  return [...held.keys()].map(splitGrant).flatMap(([kind, id]) => (kind === 'row' ? [id] : []))
 }
 
 /** Drops a content's grants, its folder and the profiles' patches for its rows, once the lockfile no longer names it. */

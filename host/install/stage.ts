@@ -111,7 +111,7 @@ export async function stage(
   const entry: LockEntry = {
     ...{ name, version: typeof version === 'string' ? version.slice(0, 100) : undefined },
     ...{ source: locked?.source ?? source.spec, resolved, content, digest: treeDigest(root), patch },
-    ...{ cells: [], requests: [], mayEdit: [], ranScripts: installs || builds, dependencies },
+    ...{ cells: [], requests: [], ranScripts: installs || builds, dependencies },
   }
   const servers = pluginRows.filter((row) => row.name === mcpClient).map((row) => Object(row.config))
   return { entry, declared: [...declared, ...servers.flatMap(hostOfServer)], edits, willNotWork, servers }

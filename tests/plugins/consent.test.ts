@@ -27,7 +27,12 @@ test('the sheet says what a package adds and lacks, its dry run reaches nothing,
     top,
   })
   const dsh = { bundle: { patch: 'cordis.patch.yml' }, client: { platform: 'web' } }
-  const folder = writePackage(project, 'nosy', { 'index.js': index, 'cordis.patch.yml': patch }, { dsh })
+  const folder = writePackage(
+    project,
+    'nosy',
+    { 'index.js': index, 'cordis.patch.yml': patch, 'unseen.yml': patch },
+    { dsh },
+  )
 
   const { code, stdout, stderr } = await plugin(project, 'add', folder)
   expect([code, storeOf(project), requests]).toEqual([2, [], 0])
@@ -56,11 +61,25 @@ test('the sheet says what a package adds and lacks, its dry run reaches nothing,
   expect(JSON.stringify(before.model.requests[0])).toContain('Be brief.')
   const isRetryDisabled = async () =>
     /name: cordon:llm-retry\n( *#.*\n)? *disabled: true/.test((await project.cordon(['run', '--dump-config'])).stdout)
+  // As a lockfile from another machine may say.
+  const lockFile = join(project.home, 'plugins', 'lock.json')
+  const claim = (fields: object) => {
+    const lock = JSON.parse(readFileSync(lockFile, 'utf8'))
+    writeFileSync(lockFile, JSON.stringify({ ...lock, plugins: [{ ...lock.plugins[0], ...fields }] }))
+  }
+  claim({ mayEdit: ['llm-retry'] })
   expect(await isRetryDisabled()).toBe(false)
 
   await plugin(project, 'update', 'nosy', '--yes', '--grant', 'shell', '--grant', 'row:llm-retry')
   expect((await project.calls([call('peek')])).results).toEqual(['private'])
   expect(await isRetryDisabled()).toBe(true)
+  claim({ patch: 'unseen.yml' })
+  expect(await isRetryDisabled()).toBe(false)
+  claim({ patch: 'cordis.patch.yml', name: 'other' })
+  expect((await plugin(project, 'list')).stdout).toContain('other has not been accepted')
+  claim({ name: 'nosy' })
+  await plugin(project, 'revoke', 'nosy', 'row:llm-retry')
+  expect(await isRetryDisabled()).toBe(false)
   expect(requests).toBe(0)
 })
 

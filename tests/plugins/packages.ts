@@ -2,7 +2,7 @@
 import { execFileSync } from 'node:child_process'
 import { createHash } from 'node:crypto'
 import { once } from 'node:events'
-import { existsSync, readdirSync, readFileSync } from 'node:fs'
+import { appendFileSync, existsSync, readdirSync, readFileSync } from 'node:fs'
 import { createServer, type RequestListener } from 'node:http'
 import type { AddressInfo } from 'node:net'
 import { join } from 'node:path'
@@ -45,22 +45,36 @@ export async function serve(listener: RequestListener) {
   return `127.0.0.1:${(server.address() as AddressInfo).port}`
 }
 
-/** Points the user's .npmrc at a registry. Gives the function that publishes a folder there as its latest version. */
-export async function startRegistry(project: Project) {
+/**
+ * Points the user's .npmrc at a registry. Gives the function that publishes a folder there as its latest version.
+ * A scope's registry wants a token, and keeps its tarballs on another host.
+ */
+export async function startRegistry(project: Project, scope?: string) {
   const replies = new Map<string, string | Buffer>()
   const versions: Record<string, object> = {}
-  const host = await serve((request, response) => {
+  const answer: RequestListener = (request, response) => {
     const reply = replies.get(decodeURIComponent(request.url!))
     response.writeHead(reply ? 200 : 404).end(reply ?? '{}')
-  })
-  project.write('../user/.npmrc', `registry=http://${host}/\nprefer-online=true\nfetch-retries=0\n`)
+  }
+  const host = await serve((request, response) =>
+    scope && request.headers.authorization !== 'Bearer token'
+      ? response.writeHead(401).end()
+      : answer(request, response),
+  )
+  const tarballHost = scope ? await serve(answer) : host
+  if (scope)
+    appendFileSync(
+      join(project.root, 'user/.npmrc'),
+      `${scope}:registry=http://${host}/\n//${host}/:_authToken=token\n`,
+    )
+  else project.write('../user/.npmrc', `registry=http://${host}/\nprefer-online=true\nfetch-retries=0\n`)
   return (folder: string) => {
     const manifest = JSON.parse(readFileSync(join(folder, 'package.json'), 'utf8'))
     const { name, version } = manifest
     const archive = readFileSync(pack(folder))
     const path = `/${name}/-/${name}-${version}.tgz`
     const dist = {
-      tarball: `http://${host}${path}`,
+      tarball: `http://${tarballHost}${path}`,
       integrity: `sha512-${createHash('sha512').update(archive).digest('base64')}`,
     }
     versions[name] = { ...versions[name], [version]: { ...manifest, dist } }
