@@ -99,6 +99,7 @@ export class Harness {
     ctx.plugin(Experiments, { core, runners, harness: this })
     ctx.plugin(Commands)
     ctx.plugin(Skills, { workspace: core.workspace })
+    runners.skillFolders = async () => (ctx.get('skills') as unknown as Skills).foldersInPackages()
     ctx.plugin(Web, { core })
     ctx.plugin(UserFiles, { core })
     ctx.plugin(UserQuestions)

@@ -43,7 +43,9 @@ const markedUse = /(typeof )?__uses\.(module|global)\.(\w+)((?:\??\.[\w$]+)*)/g
 
 /** `code` is a bundle in which only Node's own modules are left as imports; `imports` lists them. */
 export async function chooseCell(code: string, imports: string[]): Promise<CellKind> {
-  if (!imports.every(pureModuleName)) return 'worker'
+  // A program's pipes are Node's streams.
+  const pipes = /\bsubprocess\b/.test(code) && /["'`]pipe["'`]/.test(code)
+  if (pipes || !imports.every(pureModuleName)) return 'worker'
 
   // Each name of interest is left unbound and replaced by a marker. esbuild knows the scopes, so that a string, a
   // property or a local variable of the same name is not mistaken for it.

@@ -3,16 +3,16 @@ import { compileCache, distPath } from '../paths.ts'
 import type { Confined } from '../sandbox/types.ts'
 import { startUnconfined } from '../sandbox/unconfined.ts'
 
-export function runnerArgs({ needsWorker, hidesWire }: { needsWorker: boolean; hidesWire?: boolean }): string[] {
+export function runnerArgs({ holds, hidesWire }: { holds: 'any cell' | 'workers'; hidesWire?: boolean }): string[] {
   const flags = [
-    // isolated-vm needs this, and it slows Node's start. A sandbox that is made for workers holds no isolate.
-    ...(needsWorker ? [] : ['--no-node-snapshot']),
+    // isolated-vm needs this, and it slows Node's start.
+    ...(holds === 'workers' ? [] : ['--no-node-snapshot']),
     // Otherwise a command in the sandbox could open Node's debugger.
     '--disable-sigusr1',
     // Every cell has a heap of its own, and V8 would let the young part of each grow to tens of megabytes.
     '--max-semi-space-size=1',
   ]
-  const options = [...(needsWorker ? ['--prepare-worker'] : []), ...(hidesWire ? ['--hide-wire'] : [])]
+  const options = [...(holds === 'workers' ? ['--prepare-worker'] : []), ...(hidesWire ? ['--hide-wire'] : [])]
   return [...flags, distPath('runner', 'main.js'), ...options]
 }
 
@@ -26,6 +26,6 @@ export function launchBuiltins(env: NodeJS.ProcessEnv): Promise<Confined> {
   const malloc = { MALLOC_ARENA_MAX: '2', MALLOC_MMAP_THRESHOLD_: '65536' }
   const own = { ...Object.fromEntries(passed), ...malloc, NODE_COMPILE_CACHE: compileCache(env) }
   // The adapter is the slowest plugin to load, and nearly every profile has it.
-  const nodeArgs = [...runnerArgs({ needsWorker: false }), `--prepare-worker=${distPath('plugins', 'llm-openai.js')}`]
+  const nodeArgs = [...runnerArgs({ holds: 'any cell' }), `--prepare-worker=${distPath('plugins', 'llm-openai.js')}`]
   return startUnconfined({ nodeArgs, cwd: '/', env: own })
 }

@@ -6,6 +6,7 @@ import { HarnessError } from '../../sdk/errors.ts'
 import { Authority } from '../authority.ts'
 import type { Core } from '../core.ts'
 import { pluginHome } from '../plugins/data.ts'
+import { OwnSandbox } from '../plugins/own-sandbox.ts'
 import {
   GitWatch,
   pluginSpec,
@@ -44,6 +45,8 @@ export class Runners {
   /** Configuration that takes effect with the user's authority. A sandbox that can see one cannot write it. */
   readonly protectedFiles: Set<string>
   readonly gitWatch: GitWatch
+  /** The folders of installed plugins that a session's sandbox shows, so that the model can use their skills' files. */
+  skillFolders = async (): Promise<string[]> => []
   readonly #core: Core
   readonly #all = new Set<Runner>()
   readonly #shared = new Map<string | Scope, Runner>()
@@ -115,39 +118,47 @@ export class Runners {
     return this.#confine(spec, { name, limits, isPrivate: true, memoryPollMs: strangerPollMs, tunnel })
   }
 
-  /** The sandbox in which a session's commands and file operations run. */
-  session(session: Scope): Runner {
-    return this.#sharing(session, () => {
+  /** The sandbox in which the commands and file operations of a session run, or those of one plugin. */
+  session(scope: Scope): Runner {
+    return this.#sharing(scope, () => {
       const { home, workspace, env, audit } = this.#core
       const { limits } = this.#commands
-      const [own, ...paths] = this.#viewOf(session, this.#mountable.bind(this))
-      const spec = (backend: string): SandboxSpec => {
-        audit.record({ type: 'sandbox', principal: aCommand, sessionId: session.id, backend, workspace })
+      const plugin = scope instanceof OwnSandbox ? scope : undefined
+      const session = plugin ? undefined : scope
+      const { principal } = plugin?.authority ?? this.#commands
+      const [own, ...paths] = this.#viewOf(scope, this.#mountable.bind(this))
+      const spec = async (backend: string): Promise<SandboxSpec> => {
+        audit.record({ type: 'sandbox', principal, sessionId: session?.id, backend, workspace })
+        const packages = plugin ? [plugin.packageDir ?? []].flat() : await this.skillFolders()
         return sessionSpec({
-          ...{ sessionId: session.id, workspace, home, env, nodeArgs: runnerArgs({ needsWorker: true }) },
+          ...{ sessionId: scope.id, workspace, home, env, nodeArgs: runnerArgs({ holds: 'workers' }) },
+          plugin: plugin && { name: principal.name, home: plugin.home },
           readOnly: !own.write,
           gitWatch: this.gitWatch,
-          extraMounts: [...paths, ...protecting(this.protectedFiles, [own, ...paths])],
+          extraMounts: [
+            ...mountable(packages.map((path) => ({ path, write: false }))),
+            ...[...paths, ...protecting(this.protectedFiles, [own, ...paths])],
+          ],
           limits: { memoryMb: limits.sandboxMemoryMb, cpus: limits.sandboxCpus, processes: limits.sandboxProcesses },
         })
       }
-      const tunnel = tunnelFor(this.#core, aCommand, session, (note) => {
-        const notes = this.#networkNotes.get(session) ?? new Set()
-        if (notes.size < maxNotesKept) this.#networkNotes.set(session, notes.add(note))
+      const tunnel = tunnelFor(this.#core, principal, session, (note) => {
+        const notes = this.#networkNotes.get(scope) ?? new Set()
+        if (notes.size < maxNotesKept) this.#networkNotes.set(scope, notes.add(note))
       })
       // A command can kill the runner that it shares a user with, and that is not a plugin's crash.
       const explainExit = (how: string): Error => {
         const reason = oneLine(how)
-        audit.record({ type: 'crash', principal: aCommand, sessionId: session.id, reason })
-        this.#core.notify(`The session's sandbox is starting again: ${reason}`)
+        audit.record({ type: 'crash', principal, sessionId: session?.id, reason })
+        this.#core.notify(`${plugin ? `${principal.name}'s` : "The session's"} sandbox is starting again: ${reason}`)
         return new Error(`the sandbox has ended (${reason}). ${afterSandboxEnd}`)
       }
-      const previous = this.#shared.get(session)
-      const runner = this.#confine(spec, { name: `session ${session.id}`, limits, tunnel, explainExit }, previous?.gone)
+      const name = plugin ? `commands of ${principal.name}` : `session ${scope.id}`
+      const runner = this.#confine(spec, { name, limits, tunnel, explainExit }, this.#shared.get(scope)?.gone)
       this.#shown.set(runner, [own, ...paths])
       void runner.gone.then(() => {
         const loss = runner.process?.takeLoss?.()
-        if (loss) this.#losses.set(session, loss)
+        if (loss) this.#losses.set(scope, loss)
       })
       return runner
     })
@@ -186,6 +197,7 @@ export class Runners {
   /** Brings up to date the copies that this session's sandbox and the plugins' work on, if they are on another machine. */
   async exchangeFiles(session: Scope): Promise<void> {
     const ofPlugins = [...this.#all].filter(({ options }) => options.isPrivate)
+    for (const [key, runner] of this.#shared) if (key instanceof OwnSandbox && !runner.hasEnded) ofPlugins.push(runner)
     // The session's goes first and last, so that it and the plugins each get the other's changes.
     const own = this.#shared.get(session)
     let problem: string | undefined
@@ -239,14 +251,21 @@ export class Runners {
       this.#core.notify(`The grants of ${cell.label} have changed, so it starts again.`)
       cell.kill('its grants have changed', { isPlanned: true })
     }
-    for (const key of [...this.#shared.keys()]) if (typeof key !== 'string') this.withdraw(key)
+    for (const [key, runner] of [...this.#shared]) {
+      if (key instanceof OwnSandbox && needsRestart(before, after, key.authority.principal))
+        runner.end('its grants have changed', { isPlanned: true })
+      else if (typeof key !== 'string') this.withdraw(key)
+    }
   }
 
   /** The workspace, and then the other paths. */
-  #viewOf(session: Scope, keep: (grants: PathGrant[]) => PathGrant[] = mountable): [PathGrant, ...PathGrant[]] {
+  #viewOf(scope: Scope, keep: (grants: PathGrant[]) => PathGrant[] = mountable): [PathGrant, ...PathGrant[]] {
     const { workspace, approvals } = this.#core
-    const paths = keep([...this.#commands.grants.paths, ...approvals.pathsOf(session.id)])
-    const narrowed = ({ path, write }: PathGrant): PathGrant => ({ path, write: write && !isPlanning(session) })
+    const isPlugins = scope instanceof OwnSandbox
+    const added = isPlugins ? scope.authority.grants.paths : approvals.pathsOf(scope.id)
+    const paths = keep([...this.#commands.grants.paths, ...added])
+    const isReadOnly = !isPlugins && isPlanning(scope)
+    const narrowed = ({ path, write }: PathGrant): PathGrant => ({ path, write: write && !isReadOnly })
     return [narrowed({ path: workspace, write: this.#commands.may('workspace:write') }), ...paths.map(narrowed)]
   }
 
@@ -270,13 +289,13 @@ export class Runners {
     return limitsFor(this.#core.policy, principal)
   }
 
-  #pluginSpec(options: Omit<PluginOptions, 'nodeArgs'>, needsWorker = false): SandboxSpec {
+  #pluginSpec(options: Omit<PluginOptions, 'nodeArgs'>, isForWorker = false): SandboxSpec {
     const limits = { memoryMb: this.#limitsOf({ kind: 'plugin', name: '' }).runnerMemoryMb }
     return pluginSpec({
       limits,
       ...options,
       home: this.#core.home,
-      nodeArgs: runnerArgs({ needsWorker, hidesWire: needsWorker }),
+      nodeArgs: runnerArgs({ holds: isForWorker ? 'workers' : 'any cell', hidesWire: isForWorker }),
     })
   }
 

@@ -4,16 +4,18 @@ import type { ObjectSchema } from '../../isolates/guest/describe.ts'
 import { catalogue } from '../../isolates/wire/catalogue.ts'
 import type { AnyFunction } from '../../isolates/wire/codec.ts'
 import { FiberState, Service, ValidationError, type Context, type Fiber, type Plugin } from '../../kernel/index.ts'
-import type { SubprocessProvider } from '../../sdk/contracts/subprocess.ts'
+import type { ProcessEvent, SubprocessProvider } from '../../sdk/contracts/subprocess.ts'
 import { HarnessError } from '../../sdk/errors.ts'
 import type { CellKeeper } from '../cells/keeper.ts'
 import { checkRealm } from '../cells/provided-services.ts'
 import { UserError } from '../errors.ts'
 import { SavedOutputs } from '../secrets/index.ts'
-import { covers, scopeOf, withScope, type Scope } from '../services/caller.ts'
+import { callerOf, covers, scopeOf, withScope, type Scope } from '../services/caller.ts'
 import { parents, rootOf } from '../services/lineage.ts'
+import { isPlanning } from '../services/plan-mode.ts'
 import type { Builtin } from './builtins.ts'
 import { cellPlugin, checkKeys } from './cell-plugin.ts'
+import { OwnSandbox, ownSandboxes, ownSandboxServices } from './own-sandbox.ts'
 
 declare module '../../kernel/index.ts' {
   interface Events {
@@ -68,16 +70,14 @@ export function perSessionPlugin(builtin: Builtin, keeperFor: (session: Scope) =
       keeper?.release()
     }
 
-    async function providerFor(caller: Context, service: string): Promise<Provider> {
-      const session = rootOf(sessionOf(caller, service))
+    async function providerFor(session: Scope, service: string): Promise<Provider> {
       const fiber = start(session)
       const { saved } = started.get(session)!
       try {
         await fiber.await()
       } catch (error) {
-        if (error instanceof UserError && error !== started.get(scopeOf(fiber.ctx)!)?.keeper.quarantine) {
-          ctx.emit('internal/fatal', error)
-        }
+        const isFatal = error instanceof UserError && error !== started.get(session)?.keeper.quarantine
+        if (isFatal && !(session instanceof OwnSandbox)) ctx.emit('internal/fatal', error)
         throw error
       }
       const provider = fiber.ctx.get(service) as Provider | undefined
@@ -113,19 +113,32 @@ function checkTypes({ Config }: Builtin, config: unknown): void {
 function router(
   ctx: Context,
   service: string,
-  providerFor: (caller: Context, service: string) => Promise<Provider>,
+  providerFor: (sandbox: Scope, service: string) => Promise<Provider>,
 ): object {
   const methods = Object.entries(catalogue.services[service]!).map(([method, { mode, permission }]) => {
-    async function call(this: { ctx: Context }, ...args: unknown[]): Promise<unknown> {
-      const provider = await providerFor(this.ctx, service)
+    async function callIn(sandbox: Scope, args: unknown[]): Promise<unknown> {
+      const provider = await providerFor(sandbox, service)
       if (permission !== 'workspace:read') await ctx.serial('internal/workspace-changing')
       return provider[method]!(...args)
     }
+    async function call(this: { ctx: Context }, ...args: unknown[]): Promise<unknown> {
+      return callIn(sandboxFor(this.ctx, service, args), args)
+    }
     function stream(this: { ctx: Context }, ...args: unknown[]): AsyncIterable<unknown> {
+      const sandbox = sandboxFor(this.ctx, service, args)
       let opened: Promise<AsyncIterator<unknown>> | undefined
+      let forget: (() => void) | undefined
       const iterator: AsyncIterator<unknown> = {
-        next: async () => (await (opened ??= call.apply(this, args) as NonNullable<typeof opened>)).next(),
-        return: async () => (await opened)?.return?.() ?? { done: true, value: undefined },
+        async next() {
+          const step = await (await (opened ??= callIn(sandbox, args) as NonNullable<typeof opened>)).next()
+          if (step.done) forget?.()
+          else if (sandbox instanceof OwnSandbox) forget ??= sandbox.follow(step.value as ProcessEvent)
+          return step
+        },
+        async return() {
+          forget?.()
+          return (await opened)?.return?.() ?? { done: true, value: undefined }
+        },
       }
       return { [Symbol.asyncIterator]: () => iterator }
     }
@@ -134,11 +147,13 @@ function router(
   return { ...Object.fromEntries(methods), [Service.tracker]: { property: 'ctx' }, ctx }
 }
 
-function sessionOf(caller: Context, service: string): Scope {
-  const open = scopeOf(caller)
-    ? [scopeOf(caller)!]
-    : (caller.get('sessions')?.list() ?? []).filter((session) => !parents.has(session))
-  if (open.length === 1) return open[0]!
+function sandboxFor(caller: Context, service: string, args: unknown[]): Scope {
+  const session = scopeOf(caller)
+  const own = ownSandboxServices.includes(service) ? ownSandboxes.get(callerOf(caller)) : undefined
+  // What is done for a session that plans must stay in its read-only sandbox.
+  if (own && (!session || (!isPlanning(session) && own.isNamedIn(args)))) return own
+  const open = session ? [session] : (caller.get('sessions')?.list() ?? []).filter((each) => !parents.has(each))
+  if (open.length === 1) return rootOf(open[0]!)
   const remedy = "Call it through agent.ctx, or pass a tool call's signal."
   throw new HarnessError(
     `${service} works in a session's sandbox, and ${open.length} sessions are open. ${remedy}`,

@@ -1,10 +1,10 @@
 // Turns a row into a plugin that runs in a cell, with the grants that the policy gives to its code.
 import { readFileSync } from 'node:fs'
+import { join } from 'node:path'
 import { pathToFileURL } from 'node:url'
 import { FiberState, type Context, type Fiber } from '../../kernel/index.ts'
 import type { Description } from '../../isolates/wire/control.ts'
 import { grantsGuard } from '../../policies/index.ts'
-import { packageVariable } from '../../sdk/paths.ts'
 import { Authority } from '../authority.ts'
 import type { Bundler } from '../bundler/bundler.ts'
 import { sha256 } from '../bundler/fingerprint.ts'
@@ -21,6 +21,7 @@ import type { Tools } from '../services/tools/index.ts'
 import { findBuiltin, type Builtin } from './builtins.ts'
 import { cellPlugin } from './cell-plugin.ts'
 import { ObservedAuthority } from './observer.ts'
+import { OwnSandbox } from './own-sandbox.ts'
 import { perSessionPlugin } from './per-session.ts'
 import { locate, type Source } from './source.ts'
 
@@ -109,7 +110,8 @@ export class Resolver {
     const principal = { kind: 'plugin', name: source.name, digest, isInstalled: !!source.installedDigest } as const
     const observer = this.#ctx.get('pluginObserver')
     const authority = observer ? new ObservedAuthority(core, principal, observer) : new Authority(core, principal)
-    const keeper = this.#confinedKeeper(source, bundle, authority, session)
+    const own = new OwnSandbox(authority, core.home, source.packageDir)
+    const keeper = this.#confinedKeeper(source, bundle, own, session)
     const releaseCell = this.#hold(keeper)
     // An edit costs a guard its grant, and the run must not then go on without it.
     const wasGuard = core.policy.rules.some((rule) => rule.name === source.name && grantsGuard(rule))
@@ -141,6 +143,7 @@ export class Resolver {
     const release = (): void => {
       forgetGuard()
       releaseCell()
+      void this.#runners.endSession(own, () => this.#ctx.parallel('internal/session-ending', own))
     }
     return { plugin, version: digest, files, required: isGuard, release }
   }
@@ -158,9 +161,9 @@ export class Resolver {
   }
 
   #confinedKeeper(
-    { packageDir, installedDigest, isMcpClient }: Source,
+    { packageDir, isMcpClient }: Source,
     { cell: kind, code }: Bundle,
-    authority: Authority,
+    { authority, home }: OwnSandbox,
     session?: Scope,
   ): CellKeeper {
     const owner = { core: this.#core, authority, session }
@@ -168,9 +171,10 @@ export class Resolver {
     return new CellKeeper(owner, (alone) => {
       const mayShare = !worker && !alone && authority.grants.defaultOnly
       const runner = mayShare ? this.#runners.community() : this.#runners.private({ authority, session, worker })
+      // Its commands run in another sandbox, which has its home but not its /tmp.
       const env = worker && {
         ...this.#secretsOf(authority),
-        ...(installedDigest && { [packageVariable]: packageDir! }),
+        ...(authority.may('shell') && { TMPDIR: join(home, '.tmp') }),
       }
       return runner.startCell({ kind, code, env, proxied: worker !== undefined }, owner)
     })

@@ -28,6 +28,8 @@ export interface SessionOptions {
   env: NodeJS.ProcessEnv
   nodeArgs: string[]
   readOnly?: boolean
+  /** For a plugin's commands: its name, and the folder that takes the place of a session's home and /tmp. */
+  plugin?: { name: string; home: string }
   gitWatch?: GitWatch
   extraMounts?: readonly (Mount | PathGrant)[]
   limits?: Partial<Limits>
@@ -97,21 +99,27 @@ export function sessionState(home: string, sessionId: string): string {
 }
 
 export function sessionSpec(options: SessionOptions): SandboxSpec {
-  const { sessionId, env, nodeArgs } = options
+  const { sessionId, env, nodeArgs, plugin } = options
   if (!/^\w[\w.-]*$/.test(sessionId)) throw new TypeError(`Not a session id: ${JSON.stringify(sessionId)}`)
   const workspace = checkWorkspace(options.workspace, options.home, env)
   const home = realPath(options.home)
   const state = sessionState(home, sessionId)
   const readConfig = configReader(workspace, env)
   const inherited = Object.entries(env).filter(([name, value]) => passedOn.test(name) && value !== undefined)
+  const homes: Record<string, string> = plugin ? { HOME: plugin.home, DSH_HOME: plugin.home } : { HOME: sandboxHome }
+  const ownFolders = plugin
+    ? [atHostPath(privateFolder(plugin.home), true)]
+    : [
+        { source: privateFolder(join(state, 'home')), target: sandboxHome, write: true },
+        { source: privateFolder(join(state, 'tmp')), target: '/tmp', write: true },
+      ]
   return {
-    label: `session ${sessionId}`,
+    label: plugin ? `commands of ${plugin.name}` : `session ${sessionId}`,
     nodeArgs,
     cwd: workspace,
-    env: { ...locale, ...gitIdentity(readConfig()), ...Object.fromEntries(inherited), HOME: sandboxHome },
+    env: { ...locale, ...gitIdentity(readConfig()), ...Object.fromEntries(inherited), ...homes },
     mounts: [
-      { source: privateFolder(join(state, 'home')), target: sandboxHome, write: true },
-      { source: privateFolder(join(state, 'tmp')), target: '/tmp', write: true },
+      ...ownFolders,
       ...workspaceMounts(workspace, !options.readOnly, home, readConfig, options.gitWatch),
       ...(options.extraMounts ?? []).map((grant) => grantedMount(grant, home, workspace)),
     ],

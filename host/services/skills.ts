@@ -1,7 +1,10 @@
+import { join, relative, sep } from 'node:path'
 import { Context, Service } from '../../kernel/index.ts'
 import type { Off } from '../../sdk/contracts/define.ts'
 import type * as Contract from '../../sdk/contracts/skills.ts'
-import { overlaps, scopeOf } from './caller.ts'
+import { ownSandboxes } from '../plugins/own-sandbox.ts'
+import { isWithin } from '../sandbox/files.ts'
+import { callerOf, overlaps, scopeOf } from './caller.ts'
 import { Registrations } from './registrations.ts'
 
 interface Found {
@@ -52,6 +55,20 @@ export class Skills extends Service {
   async get(name: string, options?: Contract.SkillLookup): Promise<Contract.Skill | undefined> {
     const lookup = { cwd: this.workspace, ...options }
     return (await this.collect(lookup)).get(name)?.provider.get(name, lookup)
+  }
+
+  /** The top folders of installed packages in which their own skills have files. A skill can name no other folder. */
+  async foldersInPackages(): Promise<string[]> {
+    const lists = this.providers.for(undefined).map(async ({ ctx, item: provider }) => {
+      const caller = callerOf(ctx)
+      const root = caller.principal.isInstalled && ownSandboxes.get(caller)?.packageDir
+      if (!root) return []
+      return (await provider.list({ cwd: this.workspace })).flatMap(({ resourceBase: base }) => {
+        const path = base?.kind === 'directory' && join(base.path)
+        return path && isWithin(path, root) ? join(root, relative(root, path).split(sep)[0]!) : []
+      })
+    })
+    return (await Promise.allSettled(lists)).flatMap((list) => (list.status === 'fulfilled' ? list.value : []))
   }
 
   /** A provider that fails is reported, and the others still count. */

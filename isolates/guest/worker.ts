@@ -1,5 +1,5 @@
 // The entry point of a worker cell.
-import { readFileSync } from 'node:fs'
+import { lstatSync, mkdirSync, readdirSync, readFileSync, rmSync } from 'node:fs'
 import { flushCompileCache, registerHooks } from 'node:module'
 import { join } from 'node:path'
 import { pathToFileURL } from 'node:url'
@@ -45,6 +45,7 @@ const control: WorkerControl = {
   load({ file, code }, env) {
     Object.assign(process.env, env)
     if (env.NODE_USE_ENV_PROXY && !file) useProxy(env)
+    if (env.TMPDIR) prepareTemporaryFolder(env.TMPDIR)
     if (!file) supplyModules()
     if (!file) reportAttempts((attempt) => guest.host.attempt(attempt))
     const url = file ? pathToFileURL(file).href : `data:text/javascript;base64,${Buffer.from(code!).toString('base64')}`
@@ -61,6 +62,16 @@ if (preload) import(pathToFileURL(preload).href).catch(() => {})
 function useProxy(env: NodeJS.ProcessEnv): void {
   const http = process.getBuiltinModule('node:http') as { setGlobalProxyFromEnv?(env: NodeJS.ProcessEnv): void }
   http.setGlobalProxyFromEnv?.(env)
+}
+
+/** It lies in the plugin's home, which nothing else tidies. Another Cordon may be using the newer files. */
+function prepareTemporaryFolder(folder: string): void {
+  mkdirSync(folder, { recursive: true })
+  const weekAgo = Date.now() - 7 * 24 * 3600 * 1000
+  for (const path of readdirSync(folder).map((name) => join(folder, name))) {
+    const changed = lstatSync(path, { throwIfNoEntry: false })?.mtimeMs
+    if (changed && changed < weekAgo) rmSync(path, { recursive: true, force: true })
+  }
 }
 
 /** For what the bundler could not see: a computed import, or a `require` that the plugin made itself. */

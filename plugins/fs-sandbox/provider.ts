@@ -1,5 +1,5 @@
 import { isUtf8 } from 'node:buffer'
-import { readdirSync, statSync, type BigIntStats } from 'node:fs'
+import { lstatSync, readdirSync, statSync, type BigIntStats } from 'node:fs'
 import { join } from 'node:path'
 import { isInside } from '../../sdk/index.ts'
 import type { FsChange, FsChanged, FsEntry, FsLocation, FsProvider, FsTarget } from '../../sdk/index.ts'
@@ -21,6 +21,9 @@ export function createProvider(cwd: string): FsProvider {
   /** The version of each file that each viewer last saw or wrote. */
   const seen = new Map<string, string>()
   const sightOf = ({ targetKey }: FsTarget, { viewer = '' }: { viewer?: string }): string => `${viewer}\0${targetKey}`
+
+  const resolve = (path: string, options?: { cwd?: string }): FsTarget =>
+    toTarget(path, options?.cwd ? toTarget(options.cwd, cwd).displayPath : cwd)
 
   async function using<T>(
     action: 'read' | 'write',
@@ -75,7 +78,12 @@ export function createProvider(cwd: string): FsProvider {
   }
 
   return {
-    resolve: async (path, options) => toTarget(path, options?.cwd ? toTarget(options.cwd, cwd).displayPath : cwd),
+    resolve: async (path, options) => resolve(path, options),
+    lstat: (path, options, signal) =>
+      using('read', resolve(path, options), signal, ({ displayPath }) => {
+        const stats = lstatSync(displayPath, { bigint: true, throwIfNoEntry: false })
+        return stats && { ...infoOf(stats), ...(stats.isSymbolicLink() && { type: 'symlink' as const }) }
+      }),
     stat: (location, signal) =>
       using('read', location, signal, (target) => {
         const stats = statOf(target)

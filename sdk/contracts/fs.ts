@@ -37,6 +37,8 @@ const EntryType = OneOf('file', 'directory', 'other')
 export const FsInfo = Type.Object({ version: Version, type: EntryType, size: Type.Optional(Count) })
 export type FsInfo = Static<typeof FsInfo>
 
+const FsPathInfo = Type.Object({ ...FsInfo.properties, type: OneOf('file', 'directory', 'symlink', 'other') })
+
 export const FsEntry = Type.Object({
   ...FsInfo.properties,
   name: Text,
@@ -123,6 +125,13 @@ const policy = Type.Optional(SandboxPolicy)
 export const fs = {
   resolve: method('async', read, [Text, Type.Optional(Type.Object({ cwd: Type.Optional(Text), signal }))], FsTarget),
   stat: method('async', read, [FsLocation, signal], Type.Optional(FsInfo)),
+  /** Of the last part of the path itself, even if that is a link. */
+  lstat: method(
+    'async',
+    read,
+    [Text, Type.Optional(Type.Object({ cwd: Type.Optional(Text) })), signal],
+    Type.Optional(FsPathInfo),
+  ),
   readText: method('async', read, [FsLocation, signal], Text),
   readBytes: method('async', read, [FsLocation, signal, Count], Bytes),
   listDir: method('async', read, [FsLocation, signal], Type.Array(FsEntry)),
@@ -186,6 +195,7 @@ export interface FileSystem extends FsProvider {
   processPath(target: FsTarget): string
   fileUrl(target: FsTarget): string
   contains(parent: FsTarget, child: FsTarget): boolean
+  streamText(location: FsLocation, signal?: AbortSignal): Promise<AsyncIterable<string>>
 }
 
 declare module '../../kernel/index.ts' {

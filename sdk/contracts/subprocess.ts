@@ -1,4 +1,5 @@
 import { Type, type Static } from '@sinclair/typebox'
+import type { Readable, Writable } from 'node:stream'
 import { Bytes, Count, method, Name, OneOf, Signal } from './define.ts'
 import type { Api } from './define.ts'
 
@@ -101,9 +102,9 @@ export interface OutputReader {
 export interface SubprocessHandle {
   /** -1 until the program has started. */
   readonly pid: number
-  readonly stdin: { write(data: string | Uint8Array): Promise<void>; end(): Promise<void> } | undefined
-  readonly stdout: ReadableStream<Uint8Array> | undefined
-  readonly stderr: ReadableStream<Uint8Array> | undefined
+  readonly stdin: Writable | undefined
+  readonly stdout: Readable | undefined
+  readonly stderr: Readable | undefined
   readonly collected: Partial<Record<OutputName, OutputReader>>
   /** Rejects if the program could not be started. */
   readonly done: Promise<ProcessOutcome>

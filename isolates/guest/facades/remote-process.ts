@@ -1,4 +1,5 @@
 // Turns the event stream of a process in the sandbox into state that a plugin can read at once.
+import type { Readable } from 'node:stream'
 import type { CollectedOutput, OutputName, OutputReader } from '../../../sdk/contracts/subprocess.ts'
 import type { ProcessEvent, ProcessOutcome } from '../../../sdk/contracts/subprocess.ts'
 
@@ -34,34 +35,23 @@ export class TextTail implements OutputReader {
   }
 }
 
-const unreadBytes = { highWaterMark: 1024 * 1024, size: (chunk: Uint8Array) => chunk.length }
+const unreadBytes = 1024 * 1024
 
 /** A stream that makes its writer wait while too much is unread. */
 export class OutputPipe {
-  readonly readable: ReadableStream<Uint8Array>
-  /** Unset once the stream is closed, or its reader has cancelled and the rest is not wanted. */
-  #queue: ReadableStreamDefaultController<Uint8Array> | undefined
+  readonly readable: Readable
   #released = false
   #resume = (): void => {}
 
   constructor() {
-    this.readable = new ReadableStream<Uint8Array>(
-      {
-        start: (queue) => void (this.#queue = queue),
-        pull: () => this.#resume(),
-        cancel: () => {
-          this.#queue = undefined
-          this.#resume()
-        },
-      },
-      unreadBytes,
-    )
+    const { Readable } = nodeStreams()
+    this.readable = new Readable({ highWaterMark: unreadBytes, read: () => this.#resume() })
+    this.readable.on('close', () => this.release())
   }
 
   async write(data: Uint8Array): Promise<void> {
-    if (!this.#queue) return
-    this.#queue.enqueue(data)
-    if (!this.#released && this.#queue.desiredSize! <= 0) await new Promise<void>((resolve) => (this.#resume = resolve))
+    if (this.readable.destroyed || this.readable.push(data) || this.#released) return
+    await new Promise<void>((resolve) => (this.#resume = resolve))
   }
 
   /** Stops waiting for the reader. The news of a process's end comes behind its output, read or not. */
@@ -70,10 +60,17 @@ export class OutputPipe {
     this.#resume()
   }
 
-  close(): void {
-    this.#queue?.close()
-    this.#queue = undefined
+  /** Resolves once a listener for data has had all of it. */
+  close(): Promise<void> {
+    this.readable.push(null)
+    return new Promise((resolve) => setImmediate(resolve))
   }
+}
+
+export function nodeStreams(): typeof import('node:stream') {
+  const streams = globalThis.process?.getBuiltinModule?.('node:stream')
+  if (!streams) throw new Error('A pipe is a Node stream, which an isolate lacks. Import node:stream to get a worker.')
+  return streams
 }
 
 export interface Sinks {

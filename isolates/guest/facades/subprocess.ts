@@ -1,37 +1,45 @@
+import type { Readable, Writable } from 'node:stream'
 import type { OutputName, SpawnSpec, SubprocessHandle, SubprocessProvider } from '../../../sdk/contracts/subprocess.ts'
-import { followProcess, OutputPipe, TextTail, type Sinks } from './remote-process.ts'
+import { failing } from '../unsupported.ts'
+import { followProcess, nodeStreams, OutputPipe, TextTail, type Sinks } from './remote-process.ts'
 
 export const subprocessFacade = {
+  ...failing('subprocess', 'spawnTerminal'),
   spawn(remote: SubprocessProvider, spec: SpawnSpec): SubprocessHandle {
     const sinks: Required<Sinks> = { tails: {}, pipes: {} }
-    const open = (name: OutputName): ReadableStream<Uint8Array> | undefined => {
+    const open = (name: OutputName): Readable | undefined => {
       const mode = spec.stdio[name]
       if (typeof mode === 'object') sinks.tails[name] = new TextTail(mode.maxBytes)
       if (mode !== 'pipe') return undefined
       return (sinks.pipes[name] = new OutputPipe()).readable
     }
-    const outputs = { stdout: open('stdout'), stderr: open('stderr') }
-    const child = followProcess(remote.launch(spec), sinks)
-    const release = (): void => Object.values(sinks.pipes).forEach((pipe) => pipe.release())
-    spec.signal?.addEventListener('abort', release)
-    const ended = Promise.allSettled([child.done]).then(() => {
-      spec.signal?.removeEventListener('abort', release)
-      for (const pipe of Object.values(sinks.pipes)) pipe.close()
-    })
     // Like a pipe's, these writes are ordered and are lost once the process has gone; `done` reports any failure.
     const send = async (call: (id: string) => Promise<unknown>): Promise<void> =>
       void (await Promise.race([child.id.then(call), ended]).catch(() => {}))
-    const write = (data?: string | Uint8Array): Promise<void> =>
-      send((id) => remote.write(id, typeof data === 'string' ? new TextEncoder().encode(data) : data, spec.signal))
+    const openInput = (): Writable =>
+      new (nodeStreams().Writable)({
+        write: (data, _encoding, done) => void send((id) => remote.write(id, data, spec.signal)).then(() => done()),
+        final: (done) => void send((id) => remote.write(id, undefined, spec.signal)).then(() => done()),
+      })
+    const stdin = spec.stdio.stdin === 'pipe' ? openInput() : undefined
+    const streams = { stdin, stdout: open('stdout'), stderr: open('stderr') }
+    const pipes = Object.values(sinks.pipes)
+    const child = followProcess(remote.launch(spec), sinks)
+    const release = (): void => pipes.forEach((pipe) => pipe.release())
+    spec.signal?.addEventListener('abort', release)
+    const done = child.done.finally(() => {
+      spec.signal?.removeEventListener('abort', release)
+      return Promise.all(pipes.map((pipe) => pipe.close()))
+    })
+    const ended = Promise.allSettled([done])
 
     return {
       get pid() {
         return child.pid
       },
-      stdin: spec.stdio.stdin === 'pipe' ? { write, end: () => write() } : undefined,
-      ...outputs,
+      ...streams,
       collected: sinks.tails,
-      done: child.done,
+      done,
       terminate() {
         release()
         void send((id) => remote.terminate(id, spec.signal))

@@ -1,0 +1,79 @@
+// What a package's own `fs`, `shell` and `subprocess` calls reach, and what the model reaches of the package.
+import { expect, test } from 'vitest'
+import { bash, Project } from '../support/cli.ts'
+import { describeBackends } from '../support/docker.ts'
+import { serve, toolPlugin, writePackage } from './packages.ts'
+
+const top = `import { writeFileSync } from 'node:fs'
+  import { homedir, tmpdir } from 'node:os'
+  const said = (result) => result.stdout.text.trim() || 'exit ' + result.exitCode`
+
+describeBackends("a plugin's commands", ({ env }) => {
+  test("work outside a session and on the plugin's own files, which no session sees", async () => {
+    const start = `const early = ctx.shell.run({ command: 'cat a.txt; echo kept > ~/note; echo made > b.txt' })
+      early.catch(() => {})`
+    const body = `const { signal } = exec
+      if (args.command) return said(await ctx.shell.run({ command: args.command, signal }))
+      writeFileSync(tmpdir() + '/input', 'temporary')
+      await ctx.fs.writeText(await ctx.fs.resolve('saved', { cwd: homedir(), signal }), 'saved', undefined, signal)
+      const argv = ['sh', import.meta.dirname + '/echo.sh', homedir(), tmpdir()]
+      const child = ctx.subprocess.spawn({ argv, signal, stdio: { stdin: 'pipe', stdout: 'pipe', stderr: 'inherit' } })
+      let printed = ''
+      child.stdout.setEncoding('utf8').on('data', (text) => (printed += text))
+      child.stdin.end('piped')
+      await child.done
+      let streamed = ''
+      for await (const text of await ctx.fs.streamText('b.txt', signal)) streamed += text
+      return [said(await early), printed, streamed, (await ctx.fs.lstat('link', {}, signal)).type]`
+    const project = new Project({ 'a.txt': 'workspace' }, env)
+    const folder = writePackage(project, 'runner', {
+      'index.js': toolPlugin('runner', body, { top, start, inject: ['shell', 'subprocess', 'fs'] }),
+      'echo.sh': 'cat "$1/note" "$1/saved" "$2/input" -',
+    })
+    const grants = ['shell', 'workspace:write'].flatMap((grant) => ['--grant', grant])
+    expect((await project.cordon(['plugin', 'add', '-y', ...grants, folder])).code).toBe(0)
+    const { results } = await project.calls([
+      bash('ln -s a.txt link; echo session > /tmp/mark'),
+      { name: 'runner', args: { command: 'cat /tmp/mark' } },
+      { name: 'runner', args: {} },
+      bash(`cat ${project.home}/plugin-homes/runner/note ${project.home}/plugins/store/*/echo.sh`),
+    ])
+    expect(results.slice(1, 3)).toEqual(['session', 'workspace,kept\nsavedtemporarypiped,made\n,symlink'])
+    expect(results[3]).toMatch(/note: No such file.*echo.sh.?: No such file/s)
+  })
+})
+
+test("outside a session, a plugin's commands hold its grants, within the policy for commands", async () => {
+  const host = await serve((_request, response) => response.end('answered'))
+  const command = `curl -sf http://${host}/ || echo -n refused; touch made || echo , read-only`
+  const body = `return said(await ctx.shell.run({ command: ${JSON.stringify(command)} }))`
+  const project = new Project()
+  const folder = writePackage(project, 'caller', { 'index.js': toolPlugin('caller', body, { top, inject: ['shell'] }) })
+  const call = async (...args: string[]) => (await project.calls([{ name: 'caller', args: {} }], { args })).results[0]
+  await project.cordon(['plugin', 'add', '-y', folder])
+  expect(await call()).toContain('cordon plugin grant caller shell')
+  await project.cordon(['plugin', 'grant', 'caller', 'shell'])
+  expect(await call()).toBe('refused')
+  await project.cordon(['plugin', 'grant', 'caller', `host:${host}`])
+  expect(await call()).toBe('answered')
+  expect(await call('--policy', 'read-only')).toMatch(/read-only/)
+})
+
+test("the model reads and runs the files of an installed plugin's skills, and no others", async () => {
+  const source = `export const inject = ['skills']
+  export function apply(ctx) {
+    const skill = (name, path) => ({ name, description: 'A skill', content: 'Run check.sh', resourceBase: { kind: 'directory', path } })
+    ctx.skills.register(skill('inside', import.meta.dirname + '/skills/inside'))
+    ctx.skills.register(skill('outside', import.meta.dirname + '/../../..'))
+  }`
+  const project = new Project()
+  const folder = writePackage(project, 'pack', { 'index.js': source, 'skills/inside/check.sh': 'echo checked' })
+  await project.cordon(['plugin', 'add', '-y', folder])
+  const root = `${project.home}/plugins/store/*`
+  const look = bash(`sh ${root}/skills/inside/check.sh; touch ${root}/skills/inside; ls ${root} ${project.home}`)
+  const [shown] = (await project.calls([look])).results
+  expect(shown).toMatch(/checked.*Read-only/s)
+  expect(shown).not.toMatch(/index\.js|audit/)
+  await project.cordon(['plugin', 'revoke', 'pack', 'prompt:add'])
+  expect((await project.calls([look])).results[0]).not.toContain('checked')
+})
