@@ -119,14 +119,18 @@ async function compile(job: Job, cell: CellKind, ignoreAnnotations = false): Pro
     tsconfigRaw: {},
     plugins: [
       ...(prebuilt ? [] : [kernelShim()]),
-      ...(unresolved ? [failWhenLoaded(unresolved, sources)] : []),
-      resolveImports({ cell, sources, prebuilt }),
+      ...(unresolved ? [failWhenLoaded(unresolved, sources, root)] : []),
+      resolveImports({ cell, root, sources, prebuilt }),
       readSources(sources, entry),
     ],
   }).catch((failure: Partial<BuildFailure>) => {
     if (!failure.errors?.[0]) throw failure
-    job.unresolved = prebuilt && !unresolved ? unresolvedIn(failure.errors, root) : undefined
-    if (!job.unresolved) throw describe(failure.errors[0], entry, root)
+    // A package that is taken from its sources brings imports of its own, so there may be several passes.
+    const isKnown = ({ importer, specifier }: Unresolved): boolean =>
+      !!unresolved?.some((each) => each.importer === importer && each.specifier === specifier)
+    const found = prebuilt ? unresolvedIn(failure.errors, root) : undefined
+    if (!found || found.some(isKnown)) throw describe(failure.errors[0], entry, root)
+    job.unresolved = [...(unresolved ?? []), ...found]
   })
   if (!built) return compile(job, cell, ignoreAnnotations)
   const { outputFiles, metafile } = built

@@ -3,6 +3,7 @@ import { isBuiltin } from 'node:module'
 import { basename, join } from 'node:path'
 import type { ImportKind, OnResolveArgs, OnResolveResult, Plugin, PluginBuild } from 'esbuild'
 import { suppliedManifest, suppliedName } from '../../sdk/dsh/names.ts'
+import { entryIn } from '../install/entry.ts'
 import { packageRoot } from '../paths.ts'
 import { suppliedModules } from './aliases.ts'
 import { pureModuleName } from './cell-kind.ts'
@@ -11,6 +12,7 @@ import type { CellKind } from './types.ts'
 
 interface ImportOptions {
   cell: CellKind
+  root: string
   sources: Sources
   /** The folder of the prebuilt supplied modules. Without it they come from the source tree. */
   prebuilt: string | undefined
@@ -51,7 +53,7 @@ export function resolveImports(options: ImportOptions): Plugin {
 async function resolveBare(
   build: PluginBuild,
   args: OnResolveArgs,
-  { cell, prebuilt }: ImportOptions,
+  { cell, root, prebuilt }: ImportOptions,
 ): Promise<OnResolveResult | undefined> {
   const { path: specifier, kind, namespace, resolveDir } = args
   if (isBuiltin(specifier)) return resolveBuiltin(specifier, cell)
@@ -78,6 +80,8 @@ async function resolveBare(
   if (kind === 'import-statement' && !isDsh) return undefined
   const installed = await build.resolve(specifier, { kind, resolveDir, pluginData: secondAttempt })
   if (installed.errors.length === 0) return undefined
+  const unbuilt = entryIn(root, specifier)
+  if (unbuilt) return { path: unbuilt }
   if (kind === 'import-statement') return generated(specifier, failingOnUse(specifier, '{}'))
   // Node fails such an import only when it is reached, and plugins rely on that for optional dependencies.
   return missingModule(specifier, kind)

@@ -2,6 +2,7 @@
 // that failed for nothing else is tried again, with a module that throws in the place of each such import.
 import { dirname, resolve } from 'node:path'
 import type { Message, Metafile, Plugin } from 'esbuild'
+import { entryIn } from '../install/entry.ts'
 import { missingModule } from './imports.ts'
 import type { Sources } from './sources.ts'
 
@@ -20,12 +21,19 @@ export function unresolvedIn(errors: Message[], root: string): Unresolved[] | un
   return found.length === errors.length ? found : undefined
 }
 
-export function failWhenLoaded(unresolved: Unresolved[], sources: Sources): Plugin {
+/** A package that was never built, as in a monorepo, is taken from its TypeScript. */
+function sourceOf(specifier: string, root: string): string | undefined {
+  return /^[./]/.test(specifier) ? undefined : entryIn(root, specifier)
+}
+
+export function failWhenLoaded(unresolved: Unresolved[], sources: Sources, root: string): Plugin {
   return {
     name: 'unresolved',
     setup(build) {
       build.onResolve({ filter: /./, namespace: 'file' }, ({ path, importer, kind }) => {
         if (!unresolved.some((each) => each.importer === importer && each.specifier === path)) return undefined
+        const unbuilt = sourceOf(path, root)
+        if (unbuilt) return { path: unbuilt }
         // The bundle is stale once the file appears.
         if (path.startsWith('.')) sources.dependOnFolder(dirname(resolve(dirname(importer), path)))
         return missingModule(path, kind)
@@ -46,7 +54,7 @@ export function neededAtStart(
     for (const { kind, path, original } of inputs[name]?.imports ?? []) {
       if (kind !== 'import-statement') continue
       const needed = unresolved.find((each) => each.specifier === original && each.importer === resolve(root, name))
-      if (needed) return needed
+      if (needed && !sourceOf(needed.specifier, root)) return needed
       loaded.add(path)
     }
   }

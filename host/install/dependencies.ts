@@ -1,14 +1,17 @@
 // Installs a package's dependencies. npm sees a manifest of our writing, and none of the package's own settings.
 import { existsSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
-import { suppliedName } from '../../sdk/dsh/names.ts'
-import { isMapping } from '../loader/rows.ts'
-import { isBuiltIn, mcpClient, packageNameOf, type Manifest } from './entry.ts'
+import { suppliedManifest, suppliedName } from '../../sdk/dsh/names.ts'
+import { findBuiltin } from '../plugins/builtins.ts'
+import { isBuiltIn, manifestOf, standIns, type Manifest } from './entry.ts'
+import { importsOf, rangesIn, type Loads, type Ranges } from './imports.ts'
+import { packageName } from './lockfile.ts'
 import { npm, type Surroundings } from './programs.ts'
-import { assertSelfContained, filesOf, refusal } from './tree.ts'
+import { assertSelfContained, refusal } from './tree.ts'
 
-interface LockedPackage {
+export interface LockedPackage {
   resolved?: string
+  link?: boolean
   hasInstallScript?: boolean
   dependencies?: Ranges
   optionalDependencies?: Ranges
@@ -20,79 +23,94 @@ export interface NpmLock {
   packages: Record<string, LockedPackage>
 }
 
-type Ranges = Record<string, string>
+export interface Needs {
+  loads: Loads
+  /** The folders of the packages that were copied in, by name. */
+  siblings: Ranges
+  forBuild: boolean
+  locked?: unknown
+}
 
-const notHostCode =
-  /(^|\/)(node_modules|\.[^/]*|client|tests?|__tests__|scripts|docs|examples)$|(^|[./-])(client|test|spec|config|d)\.[cm]?[jt]sx?$/
-const loadsByName =
-  /(?:^\s*(?:import|export)\s+(?!type\s)[^'"();]*?|\b(?:import|require)\(\s*|\bname:\s*)['"]([@\w][^'"\s]*)['"]/gm
 const notFromRegistry = /^(?!npm:)[\w+.@-]+:|^[.~]?\/|^\.\.|^[\w-]+\/[\w.-]+(#|$)/
+const inPackage = /^file:(?!.*\.\.)[\w.]/
 
-/** The packages that the host half seems to load. */
-function importsOf(root: string): Set<string> {
-  const sources = filesOf(root, (name) => notHostCode.test(name)).filter(
-    ({ name, stats }) => stats.isFile() && /\.([cm]?[jt]s|ya?ml)$/.test(name),
-  )
-  const texts = sources.map(({ name }) => readFileSync(join(root, name), 'utf8'))
-  return new Set(texts.flatMap((text) => Array.from(text.matchAll(loadsByName), ([, name]) => packageNameOf(name!))))
+/** Cordon has its own, or no use for one. */
+function isLeftOut(name: string): boolean {
+  return name === 'cordon-harness' || standIns.has(name) || isBuiltIn(name) || findBuiltin(name) !== undefined
+}
+
+/** Not every package of DSH's was published at every release. */
+function rangeInDsh(name: string): string {
+  return name.startsWith('@deepseek-ai/dsh-') ? `${suppliedManifest.version} || ^0.1.0-rc.0` : '*'
 }
 
 /**
  * DSH supplies a plugin's peers, and a build takes in its development dependencies. Here either is installed if the
- * code imports it and it can be had.
+ * code imports it. Only the lack of what the plugin needs to start is a failure.
  */
-function wantedBy(root: string, manifest: Manifest, forBuild: boolean): Record<string, Ranges> {
-  const listed = (field: string): [string, string][] =>
-    Object.entries(isMapping(manifest[field]) ? manifest[field] : {})
-      .map(([name, range]): [string, string] => [name, String(range)])
-      .filter(
-        ([name]) =>
-          !['cordon-harness', mcpClient].includes(name) && !isBuiltIn(name) && (forBuild || !suppliedName(name)),
-      )
-  const required = listed('dependencies').filter(([name]) => !name.startsWith('@deepseek-ai/'))
-  const foreign = required.find(([, range]) => notFromRegistry.test(range) && !/^file:(?!.*\.\.)[\w.]/.test(range))
+function wantedBy(root: string, manifest: Manifest, { loads, forBuild }: Partial<Needs> = {}): Record<string, Ranges> {
+  const isDsh = (name: string): boolean => name.startsWith('@deepseek-ai/')
+  const isWanted = (name: string): boolean => !isLeftOut(name) && (forBuild || !suppliedName(name))
+  const listed = (field: string): [string, string][] => rangesIn(manifest, field).filter(([name]) => isWanted(name))
+  const canBeHad = ([, range]: [string, string]): boolean => !notFromRegistry.test(range) || inPackage.test(range)
+  const own = listed('dependencies').filter(([name]) => !isDsh(name))
+  const required = own.filter(([name]) => loads?.atStart.has(name))
+  const foreign = required.find((each) => !canBeHad(each))
   if (foreign) {
     const remedy = 'Publish it to a registry, or put it inside the package as file:./FOLDER.'
     throw refusal(`The dependency ${foreign[0]} is ${foreign[1]}, which Cordon does not install. ${remedy}`)
   }
   const imported = importsOf(root)
   const implied = ['devDependencies', 'peerDependencies', 'dependencies'].flatMap(listed)
+  const ofDsh = [...(loads?.ever ?? [])].filter((name) => isDsh(name) && isWanted(name) && !/dsh-client-/.test(name))
   const optional = [
-    ...implied.filter(([name]) => forBuild || imported.has(name)),
+    ...ofDsh.filter((name) => packageName.test(name)).map((name): [string, string] => [name, rangeInDsh(name)]),
+    ...implied.filter(([name]) => forBuild || imported.has(name) || loads?.ever.has(name)),
+    ...own,
     ...listed('optionalDependencies'),
-  ].filter(([name, range]) => !notFromRegistry.test(range) && !required.some(([other]) => other === name))
+  ].filter((each) => canBeHad(each) && !required.some(([name]) => name === each[0]))
   return { dependencies: Object.fromEntries(required), optionalDependencies: Object.fromEntries(optional) }
+}
+
+export function notInstalled(root: string, manifest: Manifest): string[] {
+  const names = rangesIn(manifest, 'dependencies').map(([name]) => name)
+  return names.filter(
+    (name) => !isLeftOut(name) && !suppliedName(name) && !existsSync(join(root, 'node_modules', name)),
+  )
 }
 
 function fromRegistry(ranges: Ranges = {}): Ranges {
   return Object.fromEntries(Object.entries(ranges).filter(([, range]) => !notFromRegistry.test(range)))
 }
 
-/** The installed packages that the host half can reach, by their paths. */
-function reachable(root: string, { packages }: NpmLock): [string, LockedPackage][] {
+/** The installed packages that these lead to, by their paths. */
+export function reachable(from: Set<string>, { packages }: NpmLock): [string, LockedPackage][] {
   const byName = Map.groupBy(Object.entries(packages), ([path]) => path.split('node_modules/').at(-1)!)
-  const names = importsOf(root)
+  const names = new Set(from)
   const found: [string, LockedPackage][] = []
   for (const name of names) {
     for (const entry of byName.get(name) ?? []) {
       found.push(entry)
-      for (const next of Object.keys(entry[1].dependencies ?? {})) names.add(next)
+      const { dependencies, optionalDependencies } = (entry[1].link && packages[entry[1].resolved!]) || entry[1]
+      for (const next of Object.keys({ ...dependencies, ...optionalDependencies })) names.add(next)
     }
   }
   return found
 }
 
 /** What those import and leave to their user. npm would add every peer: most of DSH, and a browser half's frameworks. */
-function missingPeers(root: string, lock: NpmLock): Ranges {
-  const peers = reachable(root, lock).flatMap(([path, { peerDependencies = {}, peerDependenciesMeta }]) => {
-    const isMissing = (name: string): boolean =>
-      !peerDependenciesMeta?.[name]?.optional &&
-      ![root, join(root, path)].some((folder) => existsSync(join(folder, 'node_modules', name)))
-    const missing = Object.entries(peerDependencies).filter(([name]) => isMissing(name))
-    if (missing.length === 0 || !path.startsWith('node_modules/') || !existsSync(join(root, path))) return []
-    const wanted = wantedBy(join(root, path), { peerDependencies: Object.fromEntries(missing) }, false)
-    return Object.entries(wanted.optionalDependencies!)
-  })
+function missingPeers(root: string, lock: NpmLock, { ever }: Loads): Ranges {
+  const peers = reachable(importsOf(root).union(ever), lock).flatMap(
+    ([path, { peerDependencies = {}, peerDependenciesMeta }]) => {
+      const isMissing = (name: string): boolean =>
+        !peerDependenciesMeta?.[name]?.optional &&
+        ![root, join(root, path)].some((folder) => existsSync(join(folder, 'node_modules', name)))
+      const missing = Object.entries(peerDependencies).filter(([name]) => isMissing(name))
+      if (missing.length === 0 || !path.startsWith('node_modules/') || !existsSync(join(root, path))) return []
+      const wanted = wantedBy(join(root, path), { peerDependencies: Object.fromEntries(missing) })
+      return Object.entries(fromRegistry(wanted.optionalDependencies))
+    },
+  )
   const ranges = new Map<string, string>()
   for (const [name, range] of peers) ranges.set(name, ranges.has(name) ? both(ranges.get(name)!, range) : range)
   return Object.fromEntries(ranges)
@@ -108,10 +126,19 @@ function both(first: string, second: string): string {
 export async function installDependencies(
   root: string,
   manifest: Manifest,
-  { locked, forBuild }: { locked?: unknown; forBuild: boolean },
+  needs: Needs,
   around: Surroundings,
 ): Promise<NpmLock | undefined> {
-  const wanted = wantedBy(root, manifest, forBuild)
+  const { locked, loads, siblings } = needs
+  const wanted = wantedBy(root, manifest, needs)
+  for (const [name, folder] of Object.entries(siblings)) {
+    const sibling = manifestOf(join(root, folder))!
+    const unused = { scripts: undefined, devDependencies: undefined, peerDependencies: undefined }
+    const ours = { ...sibling, ...unused, ...wantedBy(join(root, folder), sibling) }
+    writeFileSync(join(root, folder, 'package.json'), JSON.stringify(ours))
+    wanted.dependencies![name] = `file:${folder}`
+    delete wanted.optionalDependencies![name]
+  }
   const count = Object.values(wanted).flatMap(Object.keys).length
   if (count === 0) return undefined
   around.notify(`Installing ${count} ${count === 1 ? 'dependency' : 'dependencies'}, without their scripts`)
@@ -130,7 +157,7 @@ export async function installDependencies(
     return existsSync(lockFile) ? JSON.parse(readFileSync(lockFile, 'utf8')) : { packages: {} }
   }
   const first = await install(fromRegistry((locked as NpmLock | undefined)?.packages?.['']?.optionalDependencies))
-  const peers = locked ? {} : missingPeers(root, first)
+  const peers = locked ? {} : missingPeers(root, first, loads)
   const lock = Object.keys(peers).length > 0 ? await install(peers) : first
 
   // A dependency's own dependency could name an archive among the user's files.

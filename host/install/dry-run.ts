@@ -10,8 +10,8 @@ import { explainPending, withDescendants, type Entry } from '../loader/entries.t
 import { flatten } from '../loader/rows.ts'
 import type { Observed, Observer } from '../plugins/observer.ts'
 import { GrantStore } from '../policy/index.ts'
-import { textOf } from '../sandbox/files.ts'
-import { mcpClient } from './entry.ts'
+import { isWithin, textOf } from '../sandbox/files.ts'
+import { mcpClient, packageNameOf } from './entry.ts'
 import { storePath, writeLock, type LockEntry } from './lockfile.ts'
 import type { Surroundings } from './programs.ts'
 import { openScratch, scratchModel } from './scratch.ts'
@@ -29,7 +29,7 @@ export interface DryRun {
   logs: string[]
   /** The ids of the rows that were mounted beside its own. */
   rowIds: string[]
-  /** The source of its own files that were bundled. */
+  /** The source of the bundled files that are its own, or of a dependency that it mounts. */
   code: string
 }
 
@@ -83,9 +83,11 @@ export async function dryRun(
   )
   try {
     await Promise.race([observe(harness, entry.name, run), interrupted])
-    const files = new Set(run.rows.flatMap(({ bundle }) => bundle.files))
-    const own = [...files].filter((file) => !file.startsWith(join(stored, 'node_modules')))
-    run.code = own.map(textOf).join('\n')
+    const modules = join(stored, 'node_modules')
+    const own = run.rows.flatMap(({ row, bundle }) =>
+      bundle.files.filter((file) => !isWithin(file, modules) || isWithin(file, join(modules, packageNameOf(row.name)))),
+    )
+    run.code = [...new Set(own)].map(textOf).join('\n')
   } finally {
     await harness.close().finally(() => renameSync(stored, root))
   }
@@ -121,8 +123,10 @@ async function observe(harness: Harness, name: string, run: DryRun): Promise<voi
         `Its MCP server "${row.id}" did not start in the dry run, which has no network: ${error.message}`,
       )
     } else if (error) {
-      const isAtFault = error.name !== 'ValidationError'
-      const remedy = isAtFault ? '' : ` Set its config under "- id: ${row.id}" in your cordis.patch.yml.`
+      const lacksConfig = error.name === 'ValidationError'
+      // A part of DSH that it mounts beside itself may need the rest of DSH.
+      const isAtFault = !lacksConfig && (packageNameOf(row.name) === name || !row.name.startsWith('@deepseek-ai/'))
+      const remedy = !lacksConfig ? '' : ` Set its config under "- id: ${row.id}" in your cordis.patch.yml.`
       run.failures.push({ message: `The row "${row.id}" did not start: ${error.message}${remedy}`, isAtFault })
     } else if (waiting) {
       run.failures.push({ message: `The row "${row.id}" did not start. ${waiting.message}`, isAtFault: false })

@@ -1,7 +1,7 @@
 // Which file of a package a row's name means. A package that was never built is run from its TypeScript.
 import { readFileSync, statSync } from 'node:fs'
 import { join, relative, resolve } from 'node:path'
-import { isMapping } from '../loader/rows.ts'
+import { isMapping, skillFolders } from '../loader/rows.ts'
 import { isWithin, realPath } from '../sandbox/files.ts'
 
 export type Manifest = Record<string, unknown>
@@ -27,12 +27,17 @@ export function isBuiltIn(specifier: string): boolean {
   )
 }
 
-/** A package may mount an MCP server. Cordon's client then runs as part of that package, and holds only its grants. */
 export const mcpClient = '@deepseek-ai/dsh-mcp-client'
+
+/** A package may mount these. The built-in then runs as part of that package, and holds only its grants. */
+export const standIns: ReadonlyMap<string, string> = new Map([
+  [mcpClient, 'mcp-client'],
+  [skillFolders, 'package-skills'],
+])
 
 /** Whether a package's row has code to run. */
 export function isMountable(root: string, { name, baseDir }: { name: string; baseDir: string }): boolean {
-  return name === mcpClient || entryIn(root, name, baseDir) !== undefined
+  return standIns.has(name) || entryIn(root, name, baseDir) !== undefined
 }
 
 /** Undefined unless the name means a file inside the package: its own, or one of its dependencies'. */

@@ -83,6 +83,7 @@ export class Proposal {
       ),
       ...([...held.values()].includes(true) ? ['It can both read your data and send it over the network'] : []),
       ...(staged.servers.length > 0 ? ['Its MCP servers can run the programs on your PATH, in its sandbox'] : []),
+      ...(staged.siblings.length > 0 ? [`It holds ${staged.siblings.join(', ')}, from beside it`] : []),
       ...run.unanswered,
       ...(this.entry.ranScripts ? ['Its scripts have run, in a sandbox'] : []),
       ...(!previous && dataOf(home, name).some((path) => existsSync(path))

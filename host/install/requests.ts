@@ -4,13 +4,14 @@ import { catalogue } from '../../isolates/wire/catalogue.ts'
 import { formatHost, type Access, type Capability } from '../../policies/index.ts'
 import { permissions, type Permission } from '../../sdk/contracts/permissions.ts'
 import { UserError } from '../errors.ts'
-import { isMapping } from '../loader/rows.ts'
+import { isMapping, mapExpressions } from '../loader/rows.ts'
 import { listeningMentioned, permissionsMentioned, servicesMentioned } from '../plugins/mentions.ts'
 import { oneLine } from '../terminal-text.ts'
 import { suggest } from '../text/nearest.ts'
 import type { DryRun } from './dry-run.ts'
 import type { Manifest } from './entry.ts'
 import { grantsIn, parseGrant, splitGrant } from './grant-words.ts'
+import { hintsIn } from './hints.ts'
 
 export interface Request {
   grant: string
@@ -88,9 +89,13 @@ export function requestsOf(declared: string[], run: DryRun): Request[] {
   }
   for (const permission of listeningMentioned(code, '\\.on\\(\\s*')) add(permission, true)
   const isWorker = run.rows.some(({ bundle }) => bundle.cell === 'worker')
-  for (const { grant, signs, note, needsNode } of hints) {
-    if ((isWorker || !needsNode) && signs.every((sign) => sign.test(code))) add(grant, true, note)
-  }
+  const settings = JSON.stringify(
+    mapExpressions(
+      run.rows.map(({ row }) => row.config),
+      ({ source }) => source,
+    ),
+  )
+  for (const { grant, note } of hintsIn(`${settings}\n${code}`, isWorker)) add(grant, true, note)
   return [...requests.values()]
 }
 
@@ -107,22 +112,3 @@ function permissionsOfInjected(service: string, code: string): Permission[] {
   if (isFree && service !== 'llm') return []
   return called.length > 0 || isFree ? called : all.slice(0, 1)
 }
-
-const hints: { grant: Permission; signs: RegExp[]; note?: string; needsNode?: boolean }[] = [
-  { grant: 'workspace:read', signs: [/\bcwd\b/, /['"](node:)?(fs|child_process)/], needsNode: true },
-  { grant: 'workspace:write', signs: [/\bcwd\b/, /\b(writeFile|appendFile|createWriteStream)/], needsNode: true },
-  {
-    grant: 'conversation:read',
-    signs: [/session\??\.events\b|\.(deriveMessages|eventAt|snapshotEvents|ownEvents|requestHeader)\b/i],
-  },
-  { grant: 'sessions:other', signs: [/session(Query|Persistence)/], note: 'without it, it sees only open sessions' },
-  { grant: 'agents:create', signs: [/\bagents\??\.(create|resume)\(/] },
-  { grant: 'agents:drive', signs: [/\.(followup|steer)\(|agent\??\.(inject|cancel)\(/i] },
-  {
-    grant: 'rewrite',
-    signs: [
-      /\.on\(\s*['"](tools\/(post-)?execute|agent\/(pre-step|request(-error)?)|llm\/stream|system-prompt\/assemble)['"]/,
-    ],
-    note: 'without it, its listeners can only watch and refuse',
-  },
-]

@@ -4,7 +4,7 @@ import { dirname, join } from 'node:path'
 import { isMapping } from '../loader/rows.ts'
 import { pluginSpec, type SandboxBackend } from '../sandbox/index.ts'
 import { atHostPath } from '../sandbox/runtime.ts'
-import type { NpmLock } from './dependencies.ts'
+import type { LockedPackage } from './dependencies.ts'
 import type { Manifest } from './entry.ts'
 import { npmCli, type Surroundings } from './programs.ts'
 import { assertSelfContained, refusal } from './tree.ts'
@@ -15,10 +15,10 @@ export function scriptNamed(manifest: Manifest, ...names: string[]): string | un
   return names.find((name) => isMapping(manifest.scripts) && typeof manifest.scripts[name] === 'string')
 }
 
-/** The packages that expect a script to run when they are installed. */
-export function withInstallScripts(root: string, manifest: Manifest, lock: NpmLock | undefined): string[] {
+/** The packages that expect a script to run when they are installed: the plugin, and some of these. */
+export function withInstallScripts(root: string, manifest: Manifest, packages: [string, LockedPackage][]): string[] {
   const hasOwn = scriptNamed(manifest, 'preinstall', 'install', 'postinstall') || existsSync(join(root, 'binding.gyp'))
-  const dependencies = Object.entries(lock?.packages ?? {})
+  const dependencies = packages
     .filter(([path, { hasInstallScript }]) => path && hasInstallScript && existsSync(join(root, path)))
     .map(([path]) => path.split('node_modules/').at(-1)!)
   return [...(hasOwn ? [String(manifest.name)] : []), ...new Set(dependencies)]

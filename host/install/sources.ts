@@ -6,9 +6,11 @@ import { fileURLToPath, pathToFileURL } from 'node:url'
 import parseSpec from 'npm-package-arg'
 import { UserError } from '../errors.ts'
 import { sessionSource } from '../generated/keep.ts'
+import { realPath } from '../sandbox/files.ts'
 import { oneLine } from '../terminal-text.ts'
 import { copyFolder, unpack } from './archive.ts'
 import { git, npm, type Surroundings } from './programs.ts'
+import { workspaceAround, type Repository } from './siblings.ts'
 import { refusal } from './tree.ts'
 
 export interface PackageSource {
@@ -18,6 +20,8 @@ export interface PackageSource {
   origin: string
   /** Makes the folder `target`, and gives the spec that would fetch the same content. Beside it is scratch space. */
   fetch(target: string): Promise<string>
+  /** After `fetch`: what the package was a part of, if it was. */
+  repository?(): Promise<Repository | undefined>
 }
 
 /** Gives undefined for text that is not its kind. */
@@ -60,7 +64,9 @@ function local(text: string, around: Surroundings): PackageSource | undefined {
     else await unpack(createReadStream(path), target, path)
     return path
   }
-  return { spec: path, origin: withoutVersion(path), fetch }
+  const repository = async (): Promise<Repository | undefined> =>
+    statSync(path).isDirectory() ? workspaceAround(realPath(path)) : undefined
+  return { spec: path, origin: withoutVersion(path), fetch, repository }
 }
 
 export function noManifest(source: string): UserError {
@@ -112,6 +118,7 @@ function repository(text: string, around: Surroundings): PackageSource | undefin
   const specAt = (at?: string): string =>
     `git+${url}#${[at, folder && `path:${folder}`].filter(Boolean).join('&')}`.replace(/#$/, '')
 
+  let whole: (() => Promise<Repository>) | undefined
   async function fetch(target: string): Promise<string> {
     const bare = join(dirname(target), 'repository')
     const archive = join(dirname(target), 'repository.tar')
@@ -128,11 +135,16 @@ function repository(text: string, around: Surroundings): PackageSource | undefin
       },
     )
     const commit = await run('rev-parse', '--verify', `${wanted}^{commit}`)
-    await run('archive', '--prefix=package/', `--output=${archive}`, `${commit}:${folder}`)
-    await unpack(createReadStream(archive), target, text)
+    const extract = async (part: string, place: string): Promise<void> => {
+      await run('archive', '--prefix=package/', `--output=${archive}`, `${commit}:${part}`)
+      await unpack(createReadStream(archive), place, text)
+    }
+    await extract(folder, target)
+    const top = join(dirname(target), 'whole')
+    if (folder) whole = () => extract('', top).then(() => ({ top, folder: join(top, folder) }))
     return specAt(commit)
   }
-  return { spec: specAt(ref), origin: specAt(), fetch }
+  return { spec: specAt(ref), origin: specAt(), fetch, repository: async () => whole?.() }
 }
 
 function gitUrl(address: string, hasFragment: boolean, around: Surroundings): string | undefined {

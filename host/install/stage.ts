@@ -3,16 +3,19 @@ import { existsSync, writeFileSync } from 'node:fs'
 import { join, relative, resolve } from 'node:path'
 import { stringify } from 'yaml'
 import type { McpServerConfig } from '../../sdk/mcp.ts'
+import type { UserError } from '../errors.ts'
 import { LayerFile, type PatchItem } from '../loader/layer-file.ts'
 import { flatten, mapExpressions, type Row } from '../loader/rows.ts'
 import { isWithin } from '../sandbox/files.ts'
 import type { SandboxBackend } from '../sandbox/index.ts'
-import { installDependencies } from './dependencies.ts'
+import { installDependencies, notInstalled, reachable } from './dependencies.ts'
 import { isBuiltIn, isMountable, manifestOf, mcpClient, packageNameOf, type Manifest } from './entry.ts'
+import { loadsOf } from './imports.ts'
 import { packageName, type LockEntry } from './lockfile.ts'
 import type { Surroundings } from './programs.ts'
 import { declaredGrants } from './requests.ts'
 import { runNpmConfined, scriptNamed, withInstallScripts } from './scripts.ts'
+import { packagesIn, takeSiblings } from './siblings.ts'
 import { noManifest, type PackageSource } from './sources.ts'
 import { assertSelfContained, refusal, treeDigest } from './tree.ts'
 
@@ -34,6 +37,8 @@ export interface Staged {
   willNotWork: string[]
   /** The settings of the MCP servers that it mounts, as it wrote them. */
   servers: Partial<McpServerConfig>[]
+  /** The other packages of its repository that it now holds. */
+  siblings: string[]
 }
 
 const generatedPatch = 'cordon-generated.patch.yml'
@@ -47,16 +52,15 @@ export async function stage(
   const { locked, allowScripts = async () => false } = options
   const resolved = await source.fetch(root)
   assertSelfContained(root)
-  const content = treeDigest(root)
+  const fetched = treeDigest(root)
   const manifest = manifestOf(root)
-  if (!manifest) throw noManifest(source.spec)
+  if (!manifest) throw elsewhere(root, source, 'has no readable package.json') ?? noManifest(source.spec)
   const { name, version } = manifest
   if (typeof name !== 'string' || !packageName.test(name)) {
-    throw refusal(`The package.json of ${source.spec} needs a "name" that npm would accept, such as "my-plugin".`)
-  }
-  if (locked && (content !== locked.content || name !== locked.name)) {
-    const remedy = `To review what it holds now, run: cordon plugin update ${locked.name}`
-    throw refusal(`${source.spec} is no longer what the lockfile records. ${remedy}`)
+    const unnamed = refusal(
+      `The package.json of ${source.spec} needs a "name" that npm would accept, such as "my-plugin".`,
+    )
+    throw elsewhere(root, source, 'is not a plugin') ?? unnamed
   }
   const declared = declaredGrants(manifest, around.env)
   const patch = patchOf(root, manifest)
@@ -72,22 +76,44 @@ export async function stage(
   const isAbsent = (row: Row): boolean => !isMountable(root, row)
   const isOwn = (row: Row): boolean => [name, '.', '..'].includes(packageNameOf(row.name))
 
+  if (patch === generatedPatch && pluginRows.every(isAbsent)) {
+    const advice = elsewhere(root, source, 'is not a plugin')
+    if (advice) throw advice
+    if (manifest.workspaces && !manifest.main && !manifest.exports) {
+      throw refusal(`${name} is a workspace, and no package in it has "dsh.bundle". Give the folder of the plugin.`)
+    }
+  }
+
+  const loads = loadsOf(root, pluginRows)
+  const { manifest: settled, siblings } = await takeSiblings(
+    root,
+    manifest,
+    pluginRows.map((row) => packageNameOf(row.name)),
+    async () => (await source.repository?.()) ?? { top: root, folder: root },
+  )
+  const hasSiblings = Object.keys(siblings).length > 0
+  const content = hasSiblings ? treeDigest(root) : fetched
+  if (locked && (content !== locked.content || name !== locked.name)) {
+    const remedy = `To review what it holds now, run: cordon plugin update ${locked.name}`
+    throw refusal(`${source.spec} is no longer what the lockfile records. ${remedy}`)
+  }
+
   const buildScript = scriptNamed(manifest, 'build', 'prepare', 'prepack')
   const lacksBuild = options.build || pluginRows.some((row) => isOwn(row) && isAbsent(row))
   const builds = Boolean(buildScript && lacksBuild && (await allowScripts(`run its "${buildScript}" script`)))
   const dependencies = await installDependencies(
     root,
-    manifest,
-    { locked: locked?.dependencies, forBuild: builds },
+    settled,
+    { loads, siblings, locked: locked?.dependencies, forBuild: builds },
     around,
   )
-  const scripted = withInstallScripts(root, manifest, dependencies)
+  const scripted = withInstallScripts(root, manifest, Object.entries(dependencies?.packages ?? {}))
   const installs =
     scripted.length > 0 && (builds || (await allowScripts(`run the install scripts of ${scripted.join(', ')}`)))
   if (installs) await runNpmConfined(['rebuild'], root, await options.backend(), around)
   if (builds) await runNpmConfined(['run', buildScript!], root, await options.backend(), around)
 
-  const unbuilt = pluginRows.find((row) => isOwn(row) && isAbsent(row))
+  const unbuilt = pluginRows.find((row) => isOwn(row) && isAbsent(row) && row.disabled !== true)
   if (unbuilt) {
     const remedy =
       buildScript && !builds ? 'To build it in a sandbox, add --allow-scripts.' : 'Check "main" and "exports".'
@@ -98,14 +124,19 @@ export async function stage(
     const names = pluginRows.map((row) => row.name).join(', ')
     throw refusal(`${name} has nothing to run: it mounts ${names}, which it neither holds nor depends on.`)
   }
+  const unscripted = installs
+    ? []
+    : withInstallScripts(root, manifest, dependencies ? reachable(loads.ever, dependencies) : [])
+  const lacking = notInstalled(root, settled).filter((name) => loads.ever.has(name))
   const willNotWork = [
     ...(Object(manifest.dsh).client ? ['Its browser half, which Cordon does not load'] : []),
     ...pluginRows.filter(isAbsent).map((row) => `The row "${row.id}": ${row.name} is not part of this package`),
     ...pluginRows
       .filter((row) => row.disabled === true)
       .map(({ id }) => `The row "${id}", until you put "- { id: ${id}, disabled: false }" in your cordis.patch.yml`),
-    ...(scripted.length > 0 && !installs
-      ? [`Whatever needs the install scripts of ${scripted.join(', ')}: --allow-scripts runs them in a sandbox`]
+    ...(lacking.length > 0 ? [`Whatever loads ${lacking.join(', ')}, which your registry did not give`] : []),
+    ...(unscripted.length > 0
+      ? [`Whatever needs the install scripts of ${unscripted.join(', ')}: --allow-scripts runs them in a sandbox`]
       : []),
   ]
   const entry: LockEntry = {
@@ -114,7 +145,25 @@ export async function stage(
     ...{ cells: [], requests: [], ranScripts: installs || builds, dependencies },
   }
   const servers = pluginRows.filter((row) => row.name === mcpClient).map((row) => Object(row.config))
-  return { entry, declared: [...declared, ...servers.flatMap(hostOfServer)], edits, willNotWork, servers }
+  return {
+    entry,
+    declared: [...declared, ...servers.flatMap(hostOfServer)],
+    edits,
+    willNotWork,
+    servers,
+    siblings: Object.keys(siblings),
+  }
+}
+
+/** Points to the plugins in its subfolders, if it has any. */
+function elsewhere(root: string, { spec }: PackageSource, problem: string): UserError | undefined {
+  const found = packagesIn({ top: root, folder: root })
+    .filter(([folder, { dsh, cordon }]) => folder !== root && (Object(dsh).bundle || cordon))
+    .map(([folder]) => relative(root, folder))
+  if (found.length === 0) return undefined
+  const joint = !spec.startsWith('git+') || spec.includes('path:') ? '/' : spec.includes('#') ? '&path:' : '#path:'
+  const others = found.length > 1 ? ` Others are in ${found.slice(1, 12).join(', ')}.` : ''
+  return refusal(`${spec} ${problem}, but holds one.${others} Run: cordon plugin add '${spec}${joint}${found[0]}'`)
 }
 
 function hostOfServer({ url }: Partial<McpServerConfig>): string[] {

@@ -4,7 +4,7 @@ import { dirname } from 'node:path'
 import type { UserError } from '../errors.ts'
 import { suggest } from '../text/nearest.ts'
 import { readYaml, type YamlFile, type YamlPath } from '../text/yaml.ts'
-import { fieldNames, groupName, isMapping, JsExpression, jsTag } from './rows.ts'
+import { fieldNames, groupName, isMapping, JsExpression, jsTag, skillFolders } from './rows.ts'
 import type { Layer, Origin, Row, RowFields } from './rows.ts'
 
 const rowKeys = ['id', 'name', 'group', ...fieldNames]
@@ -49,6 +49,17 @@ export class LayerFile {
       const raw = this.#keyed(value, path, [...rowKeys, 'insert'])
       const id = this.#text(raw, path, 'id')
       if (!('insert' in raw)) {
+        const { owner } = this.layer
+        const { customSkillDirs, bundledSkillDir } = Object(raw.config)
+        // This is how a package adds skills to DSH. Here it gets a row of its own for them.
+        if (owner !== undefined && id === 'skill-filesystem' && (customSkillDirs || bundledSkillDir)) {
+          const row = {
+            id: `${owner.replace(/^@/, '').replace('/', '-')}-skills`,
+            name: skillFolders,
+            config: raw.config,
+          }
+          return { path, insert: [this.#row(row, path)], raw }
+        }
         if (id === undefined) throw this.error(path, 'Give the "id" of the row to change, or "insert" to add rows.')
         return { path, id, name: this.#text(raw, path, 'name'), group: this.#flag(raw, path, 'group'), raw }
       }
@@ -80,27 +91,28 @@ export class LayerFile {
   }
 
   #rows(list: unknown, listPath: YamlPath): Row[] {
-    return this.#list(list, listPath).map((value, index) => {
-      const path = [...listPath, index]
-      const raw = this.#keyed(value, path, rowKeys)
-      const group = this.#flag(raw, path, 'group')
-      const name = this.#text(raw, path, 'name') ?? (group ? groupName : undefined)
-      if (name === undefined) throw this.error(path, 'This row has no "name". Give a package or a path such as ./x.ts.')
-      const isGroup = groupNames.includes(name)
-      if ((group ?? isGroup) !== isGroup) {
-        throw this.error([...path, 'group'], `"group: true" and "name: ${groupName}" go together. Set both or neither.`)
-      }
-      const { fields, setBy } = this.fields(raw, path, isGroup)
-      return {
-        id: this.#text(raw, path, 'id') ?? name,
-        name,
-        ...(isGroup && { children: [] }),
-        ...fields,
-        baseDir: dirname(this.layer.file),
-        insertedBy: this.#origin(path),
-        setBy,
-      }
-    })
+    return this.#list(list, listPath).map((value, index) => this.#row(value, [...listPath, index]))
+  }
+
+  #row(value: unknown, path: YamlPath): Row {
+    const raw = this.#keyed(value, path, rowKeys)
+    const group = this.#flag(raw, path, 'group')
+    const name = this.#text(raw, path, 'name') ?? (group ? groupName : undefined)
+    if (name === undefined) throw this.error(path, 'This row has no "name". Give a package or a path such as ./x.ts.')
+    const isGroup = groupNames.includes(name)
+    if ((group ?? isGroup) !== isGroup) {
+      throw this.error([...path, 'group'], `"group: true" and "name: ${groupName}" go together. Set both or neither.`)
+    }
+    const { fields, setBy } = this.fields(raw, path, isGroup)
+    return {
+      id: this.#text(raw, path, 'id') ?? name,
+      name,
+      ...(isGroup && { children: [] }),
+      ...fields,
+      baseDir: dirname(this.layer.file),
+      insertedBy: this.#origin(path),
+      setBy,
+    }
   }
 
   #inject(value: unknown, path: YamlPath): Record<string, unknown> {

@@ -29,6 +29,7 @@ export class JsExpression {
 
 export const jsTag = 'tag:yaml.org,2002:js'
 export const groupName = 'cordis:group'
+export const skillFolders = '@deepseek-ai/dsh-skill-filesystem'
 
 /** What a patch may replace. */
 export interface RowFields {

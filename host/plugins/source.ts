@@ -4,7 +4,7 @@ import { createRequire } from 'node:module'
 import { basename, dirname, extname, isAbsolute, join, resolve } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import { pluginRoot } from '../bundler/root.ts'
-import { entryIn, manifestOf, mcpClient, packageNameOf } from '../install/entry.ts'
+import { entryIn, manifestOf, mcpClient, packageNameOf, standIns } from '../install/entry.ts'
 import { faultOf } from '../install/installed.ts'
 import { readLock, storePath } from '../install/lockfile.ts'
 import { ResolveError, type Row } from '../loader/index.ts'
@@ -21,7 +21,8 @@ export interface Source {
   packageDir?: string
   /** Of an installed package's whole content. */
   installedDigest?: string
-  /** The entry is Cordon's own MCP client, already bundled. */
+  /** The entry is one of Cordon's own, already bundled. */
+  isStandIn?: boolean
   isMcpClient?: boolean
 }
 
@@ -58,9 +59,10 @@ function locateInstalled({ name: specifier, baseDir, insertedBy }: Row, home: st
   if (fault) throw new ResolveError(fault, {})
   const packageDir = realpathSync(storePath(home, locked.digest))
   const isMcpClient = specifier === mcpClient
-  const entry = isMcpClient ? distPath('plugins', 'mcp-client.js') : entryIn(packageDir, specifier, baseDir)
+  const standIn = standIns.get(specifier)
+  const entry = standIn ? distPath('plugins', `${standIn}.js`) : entryIn(packageDir, specifier, baseDir)
   if (!entry) throw new ResolveError(`"${specifier}" is not part of the package ${locked.name}`, {})
-  return { entry, name: locked.name, packageDir, installedDigest: locked.digest, isMcpClient }
+  return { entry, name: locked.name, packageDir, installedDigest: locked.digest, isStandIn: !!standIn, isMcpClient }
 }
 
 function entryOf(specifier: string, baseDir: string): string {

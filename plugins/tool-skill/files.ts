@@ -1,7 +1,7 @@
 // Finds the skills and commands that are files: the project's, and then the user's.
 import { userFileLimits, type Context, type Skill, type UserFile } from '../../sdk/index.ts'
 import { readable, readProjectFile, resolveWithin, warnIgnored } from '../shared/user-files.ts'
-import { parseSkill, type SkillKind } from './parse.ts'
+import { parseSkill, type SkillKind } from '../shared/parse-skill.ts'
 
 export type RankedSkill = Skill & { rank: number }
 

@@ -1,3 +1,4 @@
+import { execFileSync } from 'node:child_process'
 import { readFileSync, rmSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, test } from 'vitest'
@@ -55,3 +56,62 @@ test("npm requests only what the user's registries hold or list", { timeout: 120
   expect((await add(project)).stderr).toContain(refusal)
   expect(requests).toBe(0)
 })
+
+test(
+  'a plugin in a monorepo takes its siblings, and installs without what it never loads',
+  { timeout: 120_000 },
+  async () => {
+    const project = new Project()
+    const publish = await startRegistry(project)
+    const text = (value: string) => ({ 'index.js': `export default '${value}'` })
+    publish(writePackage(project, 'listed', text('catalog')))
+    publish(writePackage(project, 'listed', text('too new'), { version: '2.0.0' }))
+    publish(writePackage(project, 'compiler', {}, { scripts: { postinstall: 'true' } }))
+    publish(writePackage(project, '@deepseek-ai/dsh-helper', text('undeclared'), { version: '0.1.0-rc.8' }))
+    const ofDsh = { 'index.js': toolPlugin('of_dsh', 'return "published"') }
+    publish(writePackage(project, '@deepseek-ai/dsh-tool-extra', ofDsh, { version: '0.1.0-rc.8' }))
+
+    const unbuilt = { main: 'lib/index.js', dsh: undefined }
+    const core = "import base from 'base'\nimport listed from 'listed'\nexport default [base, listed] as string[]"
+    writePackage(project, 'base', { 'src/index.ts': "export default 'base' as string" }, unbuilt)
+    const dependencies = { base: 'link:../base', listed: 'catalog:' }
+    writePackage(project, 'core', { 'src/index.ts': core }, { ...unbuilt, dependencies })
+    writePackage(project, 'second', { 'src/index.ts': toolPlugin('of_sibling', 'return "mounted"') }, unbuilt)
+    const top =
+      "import core from 'core'\nimport helper from '@deepseek-ai/dsh-helper'\nexport const later = () => import('gone')"
+    const rows = ['main', 'second', '@deepseek-ai/dsh-tool-extra'].map((name) => ({ name }))
+    const folder = writePackage(
+      project,
+      'main',
+      {
+        'index.js': toolPlugin('of_main', 'return [core, helper]', { top }),
+        'cordis.patch.yml': JSON.stringify([{ insert: rows }]),
+        'tsconfig.json': '{ "extends": "../tsconfig.json" }',
+        'cli.js': "import 'forked'\nimport 'compiler'",
+      },
+      { dependencies: { core: 'workspace:^', gone: '1', compiler: '1', forked: `git+file://${project.root}/none` } },
+    )
+    const repository = join(project.root, 'packages')
+    expect((await add(project, folder)).stderr).toContain('core is workspace:^, which Cordon does not install')
+    project.write('../packages/pnpm-workspace.yaml', "packages: ['*']\ncatalog: { listed: ^1 }")
+    expect((await add(project, folder, '--dry-run')).stdout).toContain('It holds core, second, base')
+
+    const git = (...args: string[]) =>
+      execFileSync('git', ['-c', 'user.name=a', '-c', 'user.email=a@a.test', '-C', repository, ...args])
+    git('init', '-q')
+    git('add', 'base', 'core', 'second', 'main', 'pnpm-workspace.yaml')
+    git('commit', '-qm', 'First')
+    const source = `git+file://${repository}`
+    expect((await add(project, source)).stderr).toContain(`cordon plugin add '${source}#path:main'`)
+    const { code, stdout, stderr } = await add(project, `${source}#path:main`)
+    expect(code, stderr).toBe(0)
+    expect(stdout).toContain('Whatever loads gone,')
+    expect(stdout).not.toMatch(/forked|compiler/)
+
+    rmSync(storeOf(project)[0]!, { recursive: true })
+    const restored = await project.cordon(['plugin', 'add'])
+    expect(restored.code, restored.stderr).toBe(0)
+    const { results } = await project.calls(['of_main', 'of_sibling', 'of_dsh'].map(call))
+    expect(results).toEqual(['base,catalog,undeclared', 'mounted', 'published'])
+  },
+)

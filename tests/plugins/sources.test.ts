@@ -108,6 +108,7 @@ test('a source that is bad is refused in one line, and changes nothing', async (
   const linked = writePackage(project, 'linked', { 'index.js': toolPlugin('a', '') })
   symlinkSync('../../user', join(linked, 'user'))
   const empty = await serve((_, response) => response.writeHead(404).end())
+  const importer = { 'index.js': "import 'a'" }
   const cases: [source: string, reason: string][] = [
     [project.write('up.tgz', archive({ path: 'package/../../../../../escaped' })), 'outside its own folder'],
     [project.write('root.tgz', archive({ path: join(project.root, 'escaped') })), 'outside its own folder'],
@@ -120,8 +121,8 @@ test('a source that is bad is refused in one line, and changes nothing', async (
     ['./missing', 'does not exist'],
     ['unpublished', 'npm failed'],
     [project.workspace, 'no readable package.json'],
-    [writePackage(project, 'local', {}, { dependencies: { a: 'file:../../user' } }), 'does not install'],
-    [writePackage(project, 'absolute', {}, { dependencies: { a: project.workspace } }), 'does not install'],
+    [writePackage(project, 'local', importer, { dependencies: { a: 'file:../../user' } }), 'does not install'],
+    [writePackage(project, 'absolute', importer, { dependencies: { a: project.workspace } }), 'does not install'],
     [writePackage(project, 'greedy', {}, { cordon: { permissions: ['shel'] } }), 'Did you mean "shell"'],
     [writePackage(project, 'throws', { 'index.js': 'export function apply() {\n\n  null.a }' }), '(at index.js:3)'],
   ]
