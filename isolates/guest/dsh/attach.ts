@@ -1,0 +1,17 @@
+// What DSH's loader and gateway add to a plugin's kernel unasked.
+import type { Context, Fiber } from '../../../kernel/index.ts'
+import type { RemoteBinding } from '../../../sdk/dsh/typert-protocol.ts'
+import { ownEntry } from '../facades/loader.ts'
+import type { Typert } from './typert.ts'
+
+export function addEntries(root: Context): void {
+  root.on('internal/plugin', (fiber: Fiber) => {
+    Object.defineProperty(fiber, 'entry', { get: () => ownEntry(root), configurable: true })
+  })
+}
+
+/** `ctx` lasts as long as the service is on offer. */
+export function serveRemoteMethods(ctx: Context, service: unknown): void {
+  const binding = Object(service).typertRemote as RemoteBinding | undefined
+  if (binding?.namespace) (ctx.get('typert') as Typert).serveMarked(ctx, binding)
+}
