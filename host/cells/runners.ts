@@ -104,7 +104,7 @@ export class Runners {
       pluginHome: isMcp
         ? join(home, 'mcp-homes', `${folder}-${principal.digest!.slice(-32)}`)
         : pluginHome(home, principal.name),
-      programs: isMcp || worker.seesPrograms ? this.#core.env.PATH : undefined,
+      programs: isMcp || worker.seesPrograms || authority.may('shell') ? this.#core.env.PATH : undefined,
       paths: [...paths, ...protecting(this.protectedFiles, [{ path: workspace, write }, ...paths])],
       workspace: authority.may('workspace:read') ? { path: workspace, write } : undefined,
     }

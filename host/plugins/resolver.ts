@@ -5,6 +5,7 @@ import { pathToFileURL } from 'node:url'
 import { FiberState, type Context, type Fiber } from '../../kernel/index.ts'
 import type { Description } from '../../isolates/wire/control.ts'
 import { grantsGuard } from '../../policies/index.ts'
+import { packageVariable } from '../../sdk/paths.ts'
 import { Authority } from '../authority.ts'
 import type { Bundler } from '../bundler/bundler.ts'
 import { sha256 } from '../bundler/fingerprint.ts'
@@ -161,7 +162,7 @@ export class Resolver {
   }
 
   #confinedKeeper(
-    { packageDir, isMcpClient }: Source,
+    { packageDir, installedDigest, isMcpClient }: Source,
     { cell: kind, code }: Bundle,
     { authority, home }: OwnSandbox,
     session?: Scope,
@@ -174,6 +175,7 @@ export class Resolver {
       // Its commands run in another sandbox, which has its home but not its /tmp.
       const env = worker && {
         ...this.#secretsOf(authority),
+        ...(installedDigest && { [packageVariable]: packageDir! }),
         ...(authority.may('shell') && { TMPDIR: join(home, '.tmp') }),
       }
       return runner.startCell({ kind, code, env, proxied: worker !== undefined }, owner)

@@ -38,6 +38,13 @@ test('collected output is read by offset, and a gap is reported', async () => {
   expect(child.collected.stderr.readFrom(0)).toMatchObject({ text: expect.stringMatching(/100\n$/), lossy: true })
 })
 
+test('a spec that DSH would take, with no input and no limit, runs', async () => {
+  const { ctx } = await startTools()
+  const child = ctx.subprocess.spawn({ argv: ['echo', 'whole'], stdio: { stdout: {}, stderr: 'inherit' } })
+  await child.done
+  expect(child.collected.stdout.readFrom(0).text).toBe('whole\n')
+})
+
 test('leaving the stream ends a silent program', async () => {
   const { ctx } = await startTools()
   const events = ctx.subprocess.launch(spec(['sleep', '600']))

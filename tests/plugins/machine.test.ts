@@ -1,4 +1,6 @@
 // What a package's own `fs`, `shell` and `subprocess` calls reach, and what the model reaches of the package.
+import { chmodSync } from 'node:fs'
+import { dirname } from 'node:path'
 import { expect, test } from 'vitest'
 import { bash, Project } from '../support/cli.ts'
 import { describeBackends } from '../support/docker.ts'
@@ -57,6 +59,20 @@ test("outside a session, a plugin's commands hold its grants, within the policy 
   await project.cordon(['plugin', 'grant', 'caller', `host:${host}`])
   expect(await call()).toBe('answered')
   expect(await call('--policy', 'read-only')).toMatch(/read-only/)
+})
+
+test("a worker finds the programs on the user's PATH only with the shell grant", async () => {
+  const project = new Project()
+  const program = project.write('../tools/bin/greet', '#!/bin/sh\necho -n greeted')
+  chmodSync(program, 0o755)
+  project.env.PATH += `:${dirname(program)}`
+  const body = `const { stdout, error } = spawnSync('greet'); return error?.code ?? stdout`
+  const source = toolPlugin('greeter', body, { top: "import { spawnSync } from 'node:child_process'" })
+  const args = project.plugin('greeter', source)
+  const call = async () => (await project.calls([{ name: 'greeter', args: {} }], { args })).results[0]
+  expect(await call()).toBe('ENOENT')
+  project.policy({ rules: [{ for: 'plugin', allow: { permissions: ['shell'] } }] })
+  expect(await call()).toBe('greeted')
 })
 
 test("the model reads and runs the files of an installed plugin's skills, and no others", async () => {

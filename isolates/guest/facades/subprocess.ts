@@ -1,11 +1,20 @@
 import type { Readable, Writable } from 'node:stream'
 import type { OutputName, SpawnSpec, SubprocessHandle, SubprocessProvider } from '../../../sdk/contracts/subprocess.ts'
+import { fixedLimits } from '../../../sdk/limits.ts'
 import { failing } from '../unsupported.ts'
 import { followProcess, nodeStreams, OutputPipe, TextTail, type Sinks } from './remote-process.ts'
 
+/** DSH does not check these, and plugins leave parts out. */
+function completed({ stdin = 'ignore', stdout, stderr }: SpawnSpec['stdio']): SpawnSpec['stdio'] {
+  const bounded = (mode: typeof stdout): typeof stdout =>
+    mode === 'pipe' || mode === 'inherit' ? mode : { maxBytes: fixedLimits.savedOutputBytes, ...(mode as object) }
+  return { stdin, stdout: bounded(stdout), stderr: bounded(stderr) }
+}
+
 export const subprocessFacade = {
   ...failing('subprocess', 'spawnTerminal'),
-  spawn(remote: SubprocessProvider, spec: SpawnSpec): SubprocessHandle {
+  spawn(remote: SubprocessProvider, given: SpawnSpec): SubprocessHandle {
+    const spec = { ...given, stdio: completed(given.stdio) }
     const sinks: Required<Sinks> = { tails: {}, pipes: {} }
     const open = (name: OutputName): Readable | undefined => {
       const mode = spec.stdio[name]
