@@ -24,6 +24,7 @@ import { cellPlugin } from './cell-plugin.ts'
 import { ObservedAuthority } from './observer.ts'
 import { OwnSandbox } from './own-sandbox.ts'
 import { perSessionPlugin } from './per-session.ts'
+import { secretVariables } from './secrets.ts'
 import { locate, type Source } from './source.ts'
 
 export class Resolver {
@@ -149,8 +150,8 @@ export class Resolver {
     return { plugin, version: digest, files, required: isGuard, release }
   }
 
-  async #bundle({ entry, name, packageDir, installedDigest, isMcpClient }: Source): Promise<Bundle> {
-    if (isMcpClient) return { cell: 'worker', code: readFileSync(entry, 'utf8'), files: [], digest: installedDigest! }
+  async #bundle({ entry, name, packageDir, installedDigest, isStandIn }: Source): Promise<Bundle> {
+    if (isStandIn) return { cell: 'worker', code: readFileSync(entry, 'utf8'), files: [], digest: installedDigest! }
     this.#bundler ??= import('../bundler/bundler.ts').then(({ Bundler }) => new Bundler(this.#core.home))
     try {
       return await (await this.#bundler).bundle(entry, installedDigest ? { root: packageDir, sealed: true } : {})
@@ -174,23 +175,12 @@ export class Resolver {
       const runner = mayShare ? this.#runners.community() : this.#runners.private({ authority, session, worker })
       // Its commands run in another sandbox, which has its home but not its /tmp.
       const env = worker && {
-        ...this.#secretsOf(authority),
+        ...secretVariables(this.#core, authority),
         ...(installedDigest && { [packageVariable]: packageDir! }),
         ...(authority.may('shell') && { TMPDIR: join(home, '.tmp') }),
       }
       return runner.startCell({ kind, code, env, proxied: worker !== undefined }, owner)
     })
-  }
-
-  /** Plugins read their keys from `process.env`, so a worker finds there the secrets that it was granted by name. */
-  #secretsOf({ grants, principal }: Authority): Record<string, string> {
-    const { credentials, audit } = this.#core
-    const found = grants.secrets.flatMap(({ name }) => {
-      const secret = name.includes('*') ? undefined : credentials.resolve(name)
-      if (secret) audit.record({ type: 'secret', principal, name, source: secret.source })
-      return secret ? [[name, secret.value]] : []
-    })
-    return Object.fromEntries(found)
   }
 
   #hold(keeper: CellKeeper): () => void {

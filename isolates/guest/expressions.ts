@@ -1,4 +1,5 @@
 // Evaluates the `!!js` values of a configuration file, in a cell that holds nothing but their snapshot.
+import type { Bridge } from '../globals/bridge.ts'
 
 export interface Snapshot {
   env: Record<string, string | undefined>
@@ -9,9 +10,16 @@ export interface Snapshot {
   baseUrls: string[]
 }
 
+/** Patches use these to name a folder beside themselves. */
+function getBuiltinModule(id: string): unknown {
+  const name = id.replace(/^node:/, '')
+  if (name !== 'path' && name !== 'url') throw new Error(`${id} is not supported here; node:path and node:url are`)
+  return (globalThis as unknown as { __cordonGlobals: Bridge }).__cordonGlobals.load(name).default
+}
+
 export function evaluateExpressions(sources: string[], snapshot: unknown): { value: unknown }[] {
   const { env, cwd, platform, home, baseUrls } = snapshot as Snapshot
-  const process = { env, platform, cwd: () => cwd }
+  const process = { env, platform, cwd: () => cwd, getBuiltinModule }
   const dshHomePath = (...segments: string[]): string => [home, ...segments].join('/')
   return sources.map((source, index) => {
     const baseUrl = baseUrls[index]
