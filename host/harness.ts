@@ -83,7 +83,7 @@ export class Harness {
     ctx.logger.exporter({ export: (message) => this.#log(message) })
     ctx.plugin(Sessions, { home, redactor })
     ctx.plugin(SessionProjections)
-    ctx.plugin(SessionQuery, { home })
+    ctx.plugin(SessionQuery, { home, workspace: core.workspace })
     ctx.plugin(Attachments)
     ctx.plugin(Llm, { redactor, requestsFile: join(home, 'requests.jsonl') })
     ctx.plugin(CredentialsService, { core })

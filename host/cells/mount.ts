@@ -49,6 +49,8 @@ export class Mount {
     // DSH ignores a key that a schema lacks, so packages ship them, and the user could not correct that.
     const isLenient = rowOf(this.#ctx)?.setBy.config?.layer.owner !== undefined
     const spec: MountSpec = { config, offers, baseUrl, isLenient, sharesEvents: this.#authority.may('services:own') }
+    const { kind, name } = this.#authority.principal
+    if (kind !== 'builtin') spec.author = name
     const { unknownKey } = await this.#within('loadDeadlineMs', 'start', this.#guest.start(spec))
     if (unknownKey?.length) throw new ConfigKeyError(unknownKey[0]!, unknownKey.slice(1))
   }

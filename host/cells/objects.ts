@@ -35,8 +35,8 @@ export class HeldObjects implements ObjectTable {
     if (known && !whole) return { $: known.id }
     const nested = { object: (inner: unknown, innerKind: string) => this.toWire(inner, innerKind, whole) }
     const { state } = catalogue.objects[kind]!
-    const { id } = known ?? this.#hold(value, kind)
-    return { $: id, state: convert(state, value, nested as Converter) }
+    const { id, view } = known ?? this.#hold(value, kind)
+    return { $: id, state: convert(state, view, nested as Converter) }
   }
 
   fromWire(reference: unknown, kind: string): unknown {

@@ -10,6 +10,7 @@ import { parents } from './lineage.ts'
 import { LiveAgent } from './live-agent.ts'
 import type { Llm } from './llm/index.ts'
 import type { LiveSession, Sessions } from './sessions/index.ts'
+import { findNamed, naming } from './sessions/names.ts'
 
 export interface AgentsConfig {
   core: Core
@@ -37,8 +38,8 @@ export class Agents extends Service {
   }
 
   get(id: string): LiveAgent | undefined {
-    const agent = this.agents.get(id)
-    return agent && sees(this.ctx, agent.session) ? agent : undefined
+    const session = (this.ctx.get('sessions') as unknown as Sessions | undefined)?.get(id)
+    return session && this.agents.get(session.id)
   }
 
   list(): LiveAgent[] {
@@ -60,7 +61,13 @@ export class Agents extends Service {
     }, 'agents.setFactory()')
   }
 
-  create(request: CreateAgent): Promise<LiveAgent> {
+  async create(request: CreateAgent): Promise<LiveAgent> {
+    const caller = callerOf(this.ctx)
+    const { resume, name = resume } = request
+    const own = name && findNamed(this.config.core, caller, name)
+    // A session in which nothing happened, as when its set-up failed, does not use up its name.
+    if (own && (name === resume || own.empty)) return this.start({ ...request, resume: own.header.id })
+    if (resume !== undefined) caller.require('sessions:other', 'resume a stored session')
     return this.start(request)
   }
 
@@ -71,7 +78,6 @@ export class Agents extends Service {
 
   private async start(request: CreateAgent, parent?: LiveSession): Promise<LiveAgent> {
     if (this.agents.size >= maxAgents) throw new UserError(`${maxAgents} sessions are open. Close some first.`)
-    if (request.resume) callerOf(this.ctx).require('sessions:other', 'resume a stored session')
     const { ctx } = this.own
     // Before there is a session to leave behind.
     const { llm } = parent ? withScope(ctx, parent) : ctx
@@ -94,7 +100,7 @@ export class Agents extends Service {
     try {
       unmount = await this.config.mountPreset(session)
       const route = early ?? (await this.routed(() => (ctx.llm as unknown as Llm).routeOf(session, request.model)))
-      options = { ...route, maxSteps: request.maxSteps }
+      options = { ...route, maxSteps: request.maxSteps, ...(request.maxTokens && { maxTokens: request.maxTokens }) }
       await this.factoryOf(session)
       if (parent && !this.agents.has(parent.id)) throw new UserError(`Session ${parent.id} has ended.`)
     } catch (error) {
@@ -123,7 +129,7 @@ export class Agents extends Service {
     }
   }
 
-  private async openSession({ resume, preset }: CreateAgent, parent?: LiveSession): Promise<LiveSession> {
+  private async openSession({ resume, preset, name }: CreateAgent, parent?: LiveSession): Promise<LiveSession> {
     const { core, defaultPreset, checkPreset } = this.config
     const sessions = this.own.ctx.sessions as unknown as Sessions
     const sandbox = (await core.backend()).name
@@ -132,7 +138,8 @@ export class Agents extends Service {
       checkPreset(agentPreset)
       const delegationDepth = (parent?.header.delegationDepth ?? 0) + 1
       const lineage = parent && { parentSession: parent.id, origin: 'subagent', delegationDepth }
-      return sessions.create({ cwd: core.workspace, agentPreset, sandbox, ...lineage })
+      const named = name && { named: naming(callerOf(this.ctx), name) }
+      return sessions.create({ cwd: core.workspace, agentPreset, sandbox, ...lineage, ...named })
     }
     const session = await sessions.resume(resume)
     const { cwd, agentPreset } = session.header

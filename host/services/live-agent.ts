@@ -7,6 +7,7 @@ import { HarnessError } from '../../sdk/errors.ts'
 import { about, type Caller, type Exposed } from './caller.ts'
 import { failureOf } from './llm/well-formed.ts'
 import type { LiveSession } from './sessions/index.ts'
+import { headerFor } from './sessions/names.ts'
 import { stamped } from './stamp.ts'
 
 declare module '../../kernel/index.ts' {
@@ -26,7 +27,7 @@ export interface AgentSetting {
   close(): Promise<void>
 }
 
-type AgentView = Pick<Agent, 'status' | 'whenIdle' | 'followup' | 'steer' | 'inject' | 'cancel' | 'dispose'>
+type AgentView = Omit<Agent, 'ctx' | 'session'> & { session: LiveSession }
 
 export class LiveAgent implements Exposed<AgentView> {
   readonly id: string
@@ -93,6 +94,9 @@ export class LiveAgent implements Exposed<AgentView> {
 
   view(caller: Caller): AgentView {
     const view = {
+      id: headerFor(caller, this.session.header).id,
+      options: this.options,
+      session: this.session,
       whenIdle: () => this.whenIdle(),
       followup: (message: Message) => this.followup(stamped(message, caller)),
       steer: (message: Message) => this.steer(stamped(message, caller)),

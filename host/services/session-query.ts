@@ -4,14 +4,20 @@ import type { SessionEvent, SessionHeader } from '../../sdk/contracts/sessions.t
 import { HarnessError } from '../../sdk/errors.ts'
 import { callerOf } from './caller.ts'
 import type { Sessions } from './sessions/index.ts'
+import { findNamed, headerFor, isNamedBy } from './sessions/names.ts'
 import { findSession, listSessions, logFile, readEvents } from './sessions/store.ts'
 
-export class SessionQuery extends Service {
-  private readonly home: string
+interface Place {
+  home: string
+  workspace: string
+}
 
-  constructor(ctx: Context, { home }: { home: string }) {
+export class SessionQuery extends Service {
+  private readonly place: Place
+
+  constructor(ctx: Context, place: Place) {
     super(ctx, 'sessionQuery')
-    this.home = home
+    this.place = place
     ctx.reflect.provide('sessionPersistence', this)
   }
 
@@ -21,26 +27,43 @@ export class SessionQuery extends Service {
 
   visible(): SessionRecord[] {
     const open = this.sessions.list().map(({ header }) => header)
-    const stored = callerOf(this.ctx).may('sessions:other') ? listSessions(this.home, () => {}) : []
-    const closed = stored.map(({ header }) => header).filter(({ id }) => !open.some((header) => header.id === id))
+    const closed = this.stored().filter(({ id }) => !open.some((header) => header.id === id))
     return [...open, ...closed]
-      .map((header) => ({ header, live: open.includes(header), persisted: true }))
+      .map((header) => ({
+        header: headerFor(callerOf(this.ctx), header),
+        live: open.includes(header),
+        persisted: true,
+      }))
       .sort((a, b) => b.header.createdAt - a.header.createdAt)
   }
 
   /** It reads no other session, so a plugin that goes through them all does not list them once for each. */
   async findHeader(id: string): Promise<SessionHeader | undefined> {
-    const open = this.sessions.get(id)
-    return (open ?? (callerOf(this.ctx).may('sessions:other') ? findSession(this.home, id) : undefined))?.header
+    const caller = callerOf(this.ctx)
+    const header =
+      this.sessions.get(id)?.header ??
+      findNamed(this.place, caller, id)?.header ??
+      (caller.may('sessions:other') ? findSession(this.place.home, id)?.header : undefined)
+    return header && headerFor(caller, header)
   }
 
   async *streamEvents(id: string): AsyncGenerator<SessionEvent> {
     const open = this.sessions.get(id)
     if (open) return yield* open.events.slice()
-    callerOf(this.ctx).require('sessions:other', 'read a stored session')
-    if (!findSession(this.home, id))
-      throw new HarnessError(`There is no session "${id}"`, 'SESSION_QUERY_SESSION_NOT_FOUND')
-    yield* readEvents(logFile(this.home, id))
+    const caller = callerOf(this.ctx)
+    const own = findNamed(this.place, caller, id)
+    if (!own) caller.require('sessions:other', 'read a stored session')
+    const header = (own ?? findSession(this.place.home, id))?.header
+    if (!header) throw new HarnessError(`There is no session "${id}"`, 'SESSION_QUERY_SESSION_NOT_FOUND')
+    yield* readEvents(logFile(this.place.home, header.id))
+  }
+
+  private stored(): SessionHeader[] {
+    const caller = callerOf(this.ctx)
+    const seesAll = caller.may('sessions:other')
+    if (!seesAll && !caller.may('agents:create')) return []
+    const headers = listSessions(this.place.home, () => {}).map(({ header }) => header)
+    return headers.filter((header) => seesAll || (isNamedBy(caller, header) && header.cwd === this.place.workspace))
   }
 
   /** As the caller sees them. */

@@ -5,10 +5,11 @@ import type { Caller } from './caller.ts'
 export function stamped(message: Message, { principal }: Caller): Message {
   if (principal.kind === 'builtin') return message
   const content = message.content.filter(({ type }) => type === 'text' || type === 'image')
+  const { form, claimed } = message.source
   return {
     id: message.id,
     role: 'user',
     content,
-    source: { kind: 'plugin', plugin: principal.name, form: message.source.form },
+    source: { kind: 'plugin', plugin: principal.name, form, claimed },
   }
 }

@@ -1,15 +1,30 @@
 // Listeners of the events in the contracts live in the supervisor, which owns their order.
 import type { Callback, Context, DispatchMode, EventOptions } from '../../kernel/index.ts'
 import type { Off } from '../../sdk/contracts/define.ts'
+import type { Message } from '../../sdk/contracts/messages.ts'
+import { eventsNeverSent } from '../../sdk/dsh/events.ts'
 import { HarnessError } from '../../sdk/errors.ts'
 import { catalogue } from '../wire/catalogue.ts'
 import type { AnyFunction } from '../wire/codec.ts'
 import type { Peer } from '../wire/peer.ts'
 import { own } from '../wire/signatures.ts'
 import { CustomEvents } from './custom-events.ts'
+import { inDshShape, whole } from './facades/messages.ts'
 import { asMade } from './facades/own-requests.ts'
+import { withScope } from './facades/system-prompt.ts'
 import { withToken } from './facades/tools.ts'
 import { owned, scopeOf } from './objects.ts'
+
+/** The events whose answers may hold messages that the listener wrote. */
+const messagesIn = new Map([
+  ['agent/pre-step', 'messages'],
+  ['tools/post-execute', 'additionalContexts'],
+])
+
+function withWholeMessages(answer: unknown, field: string): unknown {
+  const messages: Message[] | undefined = Object(answer)[field]
+  return Array.isArray(messages) ? { ...(answer as object), [field]: messages.map(whole) } : answer
+}
 
 export class RemoteEvents {
   isSharing = false
@@ -33,14 +48,19 @@ export class RemoteEvents {
     const { prepend, except } = options
     const listener = callback as AnyFunction
     const event = own(catalogue.events, name)
+    if (eventsNeverSent.includes(name)) ctx.logger.warn(`Cordon never sends the event ${name}`)
     if (!event) return this.isSharing ? this.#custom.listen(name, callback, options, ctx, local) : undefined
     this.#listenedTo.add(name)
     const hear: AnyFunction = (...args) => {
-      if (name.startsWith('tools/') && args[0]) withToken(args[0] as { callId: string })
+      if (name.startsWith('tools/') && args[0]) withToken(args[0] as never)
+      if (name === 'session/event') inDshShape(args[1] as never)
+      if (name === 'system-prompt/assemble') withScope(args[1] as never)
       if (name === 'llm/stream') args[0] = asMade(args[0] as never)
       if (!event.mode.endsWith('waterfall')) return listener(...args)
       const next = args.pop() as AnyFunction
-      return listener(...args, () => (event.mutable ? next(args[0]) : next()))
+      const answer = listener(...args, () => (event.mutable ? next(args[0]) : next()))
+      const field = messagesIn.get(name)
+      return field ? Promise.resolve(answer).then((given) => withWholeMessages(given, field)) : answer
     }
     const address = { to: 'on', method: name, scope: scopeOf(ctx) }
     const register = (): Off => this.#peer.call(address, event.on, [hear, { prepend, except }]) as Off

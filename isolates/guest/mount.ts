@@ -8,6 +8,7 @@ import { Peer, served, type PeerOptions } from '../wire/peer.ts'
 import { unknownKey } from './describe.ts'
 import { RemoteEvents } from './events.ts'
 import { ExportedServices } from './exported-services.ts'
+import { setAuthor } from './facades/messages.ts'
 import { RemoteObjects } from './objects.ts'
 import { RemoteServices } from './services.ts'
 import { throwWithPlace } from './stacks.ts'
@@ -56,12 +57,20 @@ export class GuestMount implements Api<Control['mount']> {
     this.#exported = new ExportedServices(this.#root, this.#host)
   }
 
-  async start({ config, isLenient, offers, sharesEvents, baseUrl }: MountSpec): Promise<{ unknownKey?: string[] }> {
+  async start({
+    config,
+    isLenient,
+    offers,
+    sharesEvents,
+    baseUrl,
+    author,
+  }: MountSpec): Promise<{ unknownKey?: string[] }> {
     const plugin = await this.#plugin
     const unknown = isLenient ? undefined : unknownKey(plugin, config)
     if (unknown || this.#stopping) return { unknownKey: unknown }
     const root = this.#root
     root.baseUrl = baseUrl
+    setAuthor(author)
     this.#events.isSharing = sharesEvents
     for (const offer of offers) this.#services.offer(offer)
     root.logger.exporter({

@@ -1,5 +1,6 @@
 // Agents and sessions as a cell holds them: the same object for as long as the supervisor's handle lives.
 import type { Context } from '../../kernel/index.ts'
+import type { Agent } from '../../sdk/contracts/agents.ts'
 import type { Off } from '../../sdk/contracts/define.ts'
 import type { Session } from '../../sdk/contracts/sessions.ts'
 import { catalogue } from '../wire/catalogue.ts'
@@ -8,6 +9,7 @@ import { wireError } from '../wire/errors.ts'
 import type { ObjectTable } from '../wire/loans.ts'
 import type { Address } from '../wire/peer.ts'
 import type { Signature } from '../wire/signatures.ts'
+import { agentMembers } from './facades/agents.ts'
 import { sessionMembers } from './facades/session.ts'
 
 interface AgentScope {
@@ -24,14 +26,25 @@ export function scopeOf(ctx: Context): number | undefined {
 
 /** Makes a registration end with its context's fiber, or with its agent if that comes first. */
 export function owned(ctx: Context, register: () => Off, label: string): Off {
-  const registrations = (ctx as { [scopeMark]?: AgentScope })[scopeMark]?.registrations
   const dispose = ctx.effect(register, label)
-  const off = (): void => {
-    registrations?.delete(off)
-    void dispose()
-  }
-  registrations?.add(off)
-  return off
+  return () => void dispose()
+}
+
+/** Its effects end with the agent. */
+function contextOf(agent: object, scope: AgentScope, root: Context): Context {
+  return root.extend({
+    [scopeMark]: scope,
+    agent,
+    get effect() {
+      const effect = Reflect.get(root, 'effect', this)
+      return (...args: Parameters<Context['effect']>) => {
+        const dispose = effect(...args)
+        const off = (): unknown => (scope.registrations.delete(off), dispose())
+        scope.registrations.add(off)
+        return Object.assign(off, dispose)
+      }
+    },
+  })
 }
 
 export class RemoteObjects implements ObjectTable {
@@ -59,17 +72,21 @@ export class RemoteObjects implements ObjectTable {
     const { state, methods } = catalogue.objects[kind]!
     const nested = { object: (inner: unknown, innerKind: string) => this.fromWire(inner, innerKind) }
     const object = convert(state, (reference as { state: unknown }).state, nested as Converter) as object
-    const adapted = kind === 'Session' ? sessionMembers(object as Session) : {}
+    const remote: Record<string, unknown> = {}
+    const adapted =
+      kind === 'Session'
+        ? sessionMembers(remote as never, object as Session)
+        : agentMembers(object as Agent, remote as never)
     Object.defineProperties(object, adapted)
     for (const [method, signature] of Object.entries(methods)) {
-      if (method in adapted) continue
       const call = (...args: unknown[]): unknown => this.#call({ to: `#${id}`, method }, signature, args)
-      Object.defineProperty(object, method, signature.mode === 'property' ? { get: call } : { value: call })
+      if (method in adapted) remote[method] = call
+      else Object.defineProperty(object, method, signature.mode === 'property' ? { get: call } : { value: call })
     }
     if (kind === 'Agent') {
       const scope: AgentScope = { id, registrations: new Set() }
       this.#scopes.set(id, scope)
-      Object.defineProperty(object, 'ctx', { value: this.#root.extend({ [scopeMark]: scope }) })
+      Object.defineProperty(object, 'ctx', { value: contextOf(object, scope, this.#root) })
     }
     this.#objects.set(id, object)
     this.#ids.set(object, id)
@@ -77,7 +94,9 @@ export class RemoteObjects implements ObjectTable {
   }
 
   revoke(id: number): void {
-    for (const off of this.#scopes.get(id)?.registrations ?? []) off()
+    for (const off of [...(this.#scopes.get(id)?.registrations ?? [])].reverse()) {
+      Promise.try(off).catch((error: unknown) => this.#root.logger.error(error))
+    }
     this.#scopes.delete(id)
     this.#objects.delete(id)
   }

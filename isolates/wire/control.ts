@@ -67,6 +67,8 @@ export const MountSpec = Type.Object({
   /** Whether events that no contract lists may leave the cell. */
   sharesEvents: Type.Boolean(),
   baseUrl: Type.Optional(Text),
+  /** The name that is stamped on a third party's messages. */
+  author: Type.Optional(Text),
 })
 export type MountSpec = Static<typeof MountSpec>
 

@@ -45,7 +45,10 @@ export const CreateAgent = Type.Object({
   preset: Type.Optional(Type.String()),
   model: Type.Optional(Type.String()),
   maxSteps: Type.Optional(Count),
-  /** The id of a stored session to go on with. */
+  maxTokens: Route.properties.maxTokens,
+  /** What the caller will know the new session by, in place of its id. */
+  name: Type.Optional(Name),
+  /** The id of a stored session to go on with, or the name that the caller gave it. */
   resume: Type.Optional(Type.String()),
 })
 export type CreateAgent = Static<typeof CreateAgent>

@@ -47,6 +47,8 @@ export const MessageSource = Type.Object({
   provider: Type.Optional(Type.String()),
   model: Type.Optional(Type.String()),
   replayState: Type.Optional(Json),
+  /** The source as a third party wrote it. It proves nothing. */
+  claimed: Type.Optional(Json),
 })
 export type MessageSource = Static<typeof MessageSource>
 

@@ -6,7 +6,7 @@ import { SessionEvent, SessionHeader } from './sessions.ts'
 export const SessionRecord = Type.Object({ header: SessionHeader, live: Type.Boolean(), persisted: Type.Boolean() })
 export type SessionRecord = Static<typeof SessionRecord>
 
-/** Without `sessions:other`, only the open sessions that the plugin serves exist. */
+/** Without `sessions:other`, only the open sessions that the plugin serves exist, and those that it named. */
 export const sessionQuery = {
   listSessions: method('async', 'conversation:read', [], Type.Array(SessionRecord)),
   findHeader: method('async', 'conversation:read', [Name], Type.Optional(SessionHeader)),

@@ -14,6 +14,8 @@ export const SessionHeader = Type.Object({
   seedLength: Type.Optional(Count),
   origin: Type.Optional(Type.String()),
   delegationDepth: Type.Optional(Count),
+  /** The plugin that started the session, and its name for it. Only the log has this. */
+  named: Type.Optional(Type.Object({ by: Type.String(), name: Name })),
 })
 export type SessionHeader = Static<typeof SessionHeader>
 

@@ -1,2 +1,2 @@
-export { HarnessError as AttachmentError } from '../errors.ts'
-export { asId as AttachmentId } from './values.ts'
+export { AttachmentError } from './errors.ts'
+export { asId as AttachmentId, asId as ImageVariantId } from './values.ts'

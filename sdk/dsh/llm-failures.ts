@@ -1,4 +1,5 @@
-import { HarnessError, LlmError } from '../errors.ts'
+import { LlmError } from '../errors.ts'
+import { HarnessError } from './errors.ts'
 
 export const CONTEXT_WINDOW_EXCEEDED_CODE = 'CONTEXT_WINDOW_EXCEEDED'
 export const EMPTY_RESPONSE_CODE = 'EMPTY_RESPONSE'

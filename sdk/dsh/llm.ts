@@ -1,6 +1,7 @@
 import type { Chunk, ModelRequest } from '../contracts/llm.ts'
 
-export { HarnessError, LlmError } from '../errors.ts'
+export { LlmError } from '../errors.ts'
+export { HarnessError } from './errors.ts'
 export * from './llm-failures.ts'
 export * from './llm-messages.ts'
 export * from './llm-retry.ts'

@@ -1,3 +1,4 @@
+export * from './surface.ts'
 export { asId as SessionId, asId as SessionLogOffset, asId as SessionSeq } from './values.ts'
 
 /** Plugins add their own types, so that DSH will read a log that has them. Cordon marks such events as ignorable. */

@@ -2,6 +2,7 @@ import { FiberState } from '../../kernel/index.ts'
 import type { Context } from '../../kernel/index.ts'
 import { checkName } from './values.ts'
 
+export { SettingsConflictError } from './errors.ts'
 export { deepEqualJson } from './values.ts'
 
 interface SectionHooks<Value> {

@@ -1,1 +1,1 @@
-export { HarnessError as WebError } from '../errors.ts'
+export { WebError } from './errors.ts'

@@ -54,7 +54,11 @@ test('steer and inject join the next step, each followup gets a turn, and inject
     ...['2.1 F1', '2.2 not yet', 'completed'],
     ...['3.1 F2', 'completed'],
   ])
-  expect(dataOf(project.events(), 'user/message')[1].source).toEqual({ kind: 'plugin', plugin: 'driver' })
+  expect(dataOf(project.events(), 'user/message')[1].source).toEqual({
+    kind: 'plugin',
+    plugin: 'driver',
+    claimed: { kind: 'user' },
+  })
   expectRebuilt(project, model)
 })
 

@@ -1,8 +1,9 @@
 import { Service, type Context } from '../../../kernel/index.ts'
 import type { StepRequest } from '../../../sdk/contracts/llm.ts'
-import { about, sees, type Scope } from '../caller.ts'
+import { about, callerOf, sees, type Scope } from '../caller.ts'
 import { contextSize } from './context-size.ts'
 import { asHandle, asLive, LiveSession, type OpenLog, type SessionHooks } from './live-session.ts'
+import { isNamedBy } from './names.ts'
 import { createLog, reopenLog, type NewSession } from './open.ts'
 import { resolveId } from './store.ts'
 
@@ -61,7 +62,9 @@ export class Sessions extends Service {
   }
 
   get(id: string): LiveSession | undefined {
-    const session = this.open.get(id)
+    const isOwn = ({ header }: LiveSession): boolean =>
+      header.named?.name === id && isNamedBy(callerOf(this.ctx), header)
+    const session = this.open.values().find(isOwn) ?? this.open.get(id)
     return session && sees(this.ctx, session) ? session : undefined
   }
 

@@ -1,11 +1,13 @@
 // Opens a log for writing. The lock is taken before the file is read, so no writer ever holds a stale copy.
 import { randomUUID } from 'node:crypto'
-import { appendFileSync, openSync, rmSync, truncateSync, writeFileSync } from 'node:fs'
+import { appendFileSync, existsSync, openSync, rmSync, truncateSync, writeFileSync } from 'node:fs'
 import { dirname } from 'node:path'
 import type { SessionEvent, SessionHeader } from '../../../sdk/contracts/sessions.ts'
+import { UserError } from '../../errors.ts'
 import { fileError } from '../../files/private-file.ts'
 import { formatVersion, lineFeed, parseLog, toLine } from './format.ts'
 import type { OpenLog } from './live-session.ts'
+import { namedId } from './names.ts'
 import { lockSession, logFile, readBytes, sessionDirectory } from './store.ts'
 import { LogWriter } from './writer.ts'
 
@@ -13,12 +15,16 @@ export type NewSession = Omit<SessionHeader, 'version' | 'id' | 'createdAt' | 's
 
 /** `seed` is the start of another session's log. */
 export async function createLog(home: string, options: NewSession, seed?: SessionEvent[]): Promise<OpenLog> {
-  const id = randomUUID()
+  const id = options.named ? namedId(options.named, options.cwd) : randomUUID()
   const header: SessionHeader = { version: formatVersion, id, createdAt: Date.now(), ...options }
   if (seed) header.seedLength = seed.length
   const directory = sessionDirectory(home, id)
   const file = logFile(home, id)
   const lock = await lockSession(home, id)
+  if (existsSync(file)) {
+    lock.release()
+    throw new UserError(`The session "${options.named?.name ?? id}" already exists. Resume it, or use another id.`)
+  }
   try {
     writeFileSync(file, toLine(header), { flag: 'wx', mode: 0o600 })
     const writer = new LogWriter(file, openSync(file, 'a'), [directory, dirname(directory)])

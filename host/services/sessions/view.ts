@@ -4,6 +4,7 @@ import type { Session } from '../../../sdk/contracts/sessions.ts'
 import { latestContexts } from '../../../sdk/contexts.ts'
 import type { Caller } from '../caller.ts'
 import type { LiveSession } from './live-session.ts'
+import { headerFor } from './names.ts'
 
 export const annotationLimits = fixedLimits.sessionEvents
 const pageCharacters = 1024 * 1024
@@ -23,9 +24,10 @@ export function page<T>(items: readonly T[], start: number): T[] {
 /** `annotated` counts the bytes that each plugin has added since the session was opened. */
 export function viewOf(session: LiveSession, caller: Caller, annotated: Map<string, number>): Session {
   const source = caller.principal.name
+  const header = headerFor(caller, session.header)
   return {
-    id: session.id,
-    header: session.header,
+    id: header.id,
+    header,
     get seq() {
       return session.events.length
     },

@@ -1,9 +1,13 @@
-// DSH's way of starting an agent, beside Cordon's. Cordon chooses a session's id, so the caller's is a second name for it.
+// DSH's way of starting an agent, beside Cordon's, and the members that DSH's agents have.
 import type { Context } from '../../../kernel/index.ts'
-import type { Agent, agents, CreateAgent } from '../../../sdk/contracts/agents.ts'
+import type { Agent, agents, CreateAgent, Delivery } from '../../../sdk/contracts/agents.ts'
 import type { Api } from '../../../sdk/contracts/define.ts'
-import { notSupported } from '../unsupported.ts'
-import { perMount } from './per-mount.ts'
+import type { Message } from '../../../sdk/contracts/messages.ts'
+import { HarnessError } from '../../../sdk/errors.ts'
+import { failing, notSupported, unsupported } from '../unsupported.ts'
+import { currentInitiator, withInitiator } from './initiator.ts'
+import { providerNamed } from './llm.ts'
+import { authored } from './messages.ts'
 
 type Remote = Api<typeof agents>
 
@@ -12,7 +16,8 @@ interface DshOptions {
   resumeSessionId?: string
   meta?: { agentPreset?: string }
   seed?: unknown[]
-  agentOptions?: { provider?: string; model?: string }
+  agentOptions?: { provider?: string; model?: string; maxTokens?: number }
+  signal?: AbortSignal
   setup?(ctx: Context): unknown
 }
 
@@ -21,33 +26,55 @@ interface AgentHandle {
   dispose(): Promise<void>
 }
 
-const idsOf = perMount(() => new Map<string, string>())
-
-async function start(remote: Remote, options: DshOptions, resume?: string): Promise<AgentHandle> {
-  const { meta, seed, agentOptions: { provider, model } = {}, setup } = options
+async function start(remote: Remote, options: DshOptions, which: CreateAgent): Promise<AgentHandle> {
+  const { meta, seed, agentOptions: { provider, model, maxTokens } = {}, signal, setup } = options
   if (seed?.length) throw notSupported('agents.create with a seed')
-  const route = [provider, model].filter(Boolean).join('/') || undefined
-  const agent = await remote.create({ preset: meta?.agentPreset, model: route, resume })
+  signal?.throwIfAborted()
+  const route = [provider && providerNamed(provider), model].filter(Boolean).join('/') || undefined
+  const agent = await remote.create({ ...which, preset: meta?.agentPreset, model: route, maxTokens })
   try {
-    await setup?.(agent.ctx.extend({ agent }))
+    const prepared = (await setup?.(agent.ctx)) as { commit?(): void } | undefined
+    signal?.throwIfAborted()
+    prepared?.commit?.()
   } catch (error) {
     await agent.dispose()
     throw error
   }
-  return { agent, dispose: () => agent.dispose() }
+  // The handle ends with the agent, and DSH's plugins dispose without asking whether it has.
+  let disposal: Promise<void> | undefined
+  return { agent, dispose: () => (disposal ??= agent.dispose()) }
 }
 
 export const agentsFacade = {
-  get(this: { ctx: Context }, remote: Remote, id: string): Agent | undefined {
-    return remote.get(idsOf(this.ctx).get(id) ?? id)
+  ...failing('agents', 'register', 'enter', 'announce', 'isOwnedBy'),
+  create(remote: Remote, options: CreateAgent & DshOptions): Promise<unknown> {
+    const name = options?.sessionId
+    return name === undefined ? remote.create(options) : start(remote, options, { name })
   },
-  async create(this: { ctx: Context }, remote: Remote, options: CreateAgent & DshOptions): Promise<unknown> {
-    if (options?.sessionId === undefined) return remote.create(options)
-    const handle = await start(remote, options)
-    idsOf(this.ctx).set(options.sessionId, handle.agent.id)
-    return handle
+  resume: (remote: Remote, options: DshOptions): Promise<unknown> =>
+    start(remote, options, { resume: options.resumeSessionId ?? '' }),
+  currentInitiator,
+  requireInitiator(): Agent {
+    const agent = currentInitiator()
+    if (!agent) throw new HarnessError('This code is not running for an agent', 'NO_INITIATOR')
+    return agent
   },
-  resume(this: { ctx: Context }, remote: Remote, options: DshOptions & { resumeSessionId: string }): Promise<unknown> {
-    return start(remote, options, idsOf(this.ctx).get(options.resumeSessionId) ?? options.resumeSessionId)
-  },
+  withInitiator: (_remote: Remote, agent: Agent, work: () => unknown): unknown => withInitiator(agent, work),
+  withoutInitiator: (_remote: Remote, work: () => unknown): unknown => withInitiator(undefined, work),
+}
+
+export function agentMembers(agent: Agent, remote: Pick<Agent, Delivery>): PropertyDescriptorMap {
+  const deliver = (delivery: Delivery) => (message: Message) => remote[delivery](authored(message))
+  function send(message: Message, target: 'next-turn' | 'next-step', wakes: boolean): void {
+    if (target === 'next-turn' && !wakes) throw notSupported('agent.send to the next turn without waking')
+    agent[target === 'next-turn' ? 'followup' : wakes ? 'steer' : 'inject'](message)
+  }
+  return {
+    followup: { value: deliver('followup') },
+    steer: { value: deliver('steer') },
+    inject: { value: deliver('inject') },
+    send: { value: send },
+    inbox: { get: () => unsupported(agent.ctx, 'agent.inbox') },
+    runMaintenance: { value: failing('agent', 'runMaintenance').runMaintenance },
+  }
 }

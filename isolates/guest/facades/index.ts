@@ -5,10 +5,12 @@ import { agentsFacade } from './agents.ts'
 import { attachmentsFacade } from './attachments.ts'
 import { connectionFacade } from './connection.ts'
 import { fsFacade } from './fs.ts'
+import { approvalFacade, commandsFacade, credentialsFacade, planModeFacade } from './lacking.ts'
 import { llmFacade } from './llm.ts'
 import { sessionPersistenceFacade } from './session-persistence.ts'
 import { sessionProjectionsFacade } from './session-projections.ts'
 import { sessionQueryFacade } from './session-query.ts'
+import { sessionsFacade } from './session.ts'
 import { settingsFacade } from './settings.ts'
 import { shellFacade } from './shell.ts'
 import { skillsFacade } from './skills.ts'
@@ -18,6 +20,7 @@ import { subagentsFacade } from './subagents.ts'
 import { subprocessFacade } from './subprocess.ts'
 import { agentDefaultModelFacade, agentPresetsFacade } from './surroundings.ts'
 import { sandboxPolicyFacade, workspaceRegistryFacade } from './surroundings.ts'
+import { systemPromptFacade } from './system-prompt.ts'
 import { toolsFacade } from './tools.ts'
 import { webServerFacade } from './web-server.ts'
 
@@ -25,14 +28,19 @@ export const facades: Record<string, Record<string, unknown>> = {
   agentDefaultModel: agentDefaultModelFacade,
   agentPresets: agentPresetsFacade,
   agents: agentsFacade,
+  approval: approvalFacade,
   attachments: attachmentsFacade,
+  commands: commandsFacade,
   connection: connectionFacade,
+  credentials: credentialsFacade,
   fs: fsFacade,
   llm: llmFacade,
+  planMode: planModeFacade,
   sandboxPolicy: sandboxPolicyFacade,
   sessionPersistence: sessionPersistenceFacade,
   sessionProjections: sessionProjectionsFacade,
   sessionQuery: sessionQueryFacade,
+  sessions: sessionsFacade,
   settings: settingsFacade,
   shell: shellFacade,
   skills: skillsFacade,
@@ -40,6 +48,7 @@ export const facades: Record<string, Record<string, unknown>> = {
   storageDomain: storageDomainFacade,
   subagents: subagentsFacade,
   subprocess: subprocessFacade,
+  systemPrompt: systemPromptFacade,
   tools: toolsFacade,
   webServer: webServerFacade,
   workspaceRegistry: workspaceRegistryFacade,

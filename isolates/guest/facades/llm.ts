@@ -1,6 +1,18 @@
+import type { Context } from '../../../kernel/index.ts'
 import type { Api, Awaitable, Off } from '../../../sdk/contracts/define.ts'
-import type { Adapter, Chunk, llm, ModelRequest, ResolvedModel, RetryPolicy } from '../../../sdk/contracts/llm.ts'
+import type {
+  Adapter,
+  Chunk,
+  llm,
+  ModelRequest,
+  ResolvedModel,
+  RetryPolicy,
+  Route,
+} from '../../../sdk/contracts/llm.ts'
+import { failing } from '../unsupported.ts'
+import { whole } from './messages.ts'
 import { remembering } from './own-requests.ts'
+import { perMount } from './per-mount.ts'
 
 type Remote = Api<typeof llm>
 
@@ -35,8 +47,48 @@ function toWire(names: string[], adapter: PluginAdapter): Adapter {
   }
 }
 
+/** Cordon's name for a provider that a plugin knows by DSH's. */
+export function providerNamed(name: string): string {
+  return name === 'deepseek-official' ? 'deepseek' : name
+}
+
+function stream(remote: Remote, request: ModelRequest): AsyncIterable<Chunk> {
+  const sent = { ...request, provider: providerNamed(request.provider), messages: request.messages?.map(whole) }
+  return remembering(request, sent, remote.stream(sent))
+}
+
+function resolveModelInfo(remote: Remote, provider: string, model: string): Promise<ResolvedModel> {
+  return remote.resolveModel(providerNamed(provider), model)
+}
+
+function providerRetryPolicy(remote: Remote, provider: string): RetryPolicy | undefined {
+  return remote.listProviders().find(({ id }) => id === providerNamed(provider))?.retryPolicy
+}
+
+async function prepareCall(remote: Remote, route: Route): Promise<{ config: Route } & Record<string, unknown>> {
+  const { context, inputModalities, defaultMaxTokens, reasoning } = await resolveModelInfo(
+    remote,
+    route.provider,
+    route.model,
+  )
+  const offered = Object.entries({ maxTokens: defaultMaxTokens, reasoningEffort: reasoning?.defaultEffort })
+  const defaults = offered.filter(([key, value]) => value !== undefined && route[key as keyof Route] === undefined)
+  return {
+    config: { ...route, ...Object.fromEntries(defaults) },
+    adapterDefaults: Object.fromEntries(defaults.map(([key]) => [key, true])),
+    ...{ context, inputModalities, retryPolicy: providerRetryPolicy(remote, route.provider) },
+    stream: (request: ModelRequest) => stream(remote, request),
+  }
+}
+
+const directoriesOf = perMount(() => new Set<{ entries: readonly object[] }>())
+
 export const llmFacade = {
-  stream: (remote: Remote, request: ModelRequest): AsyncIterable<Chunk> => remembering(request, remote.stream(request)),
+  ...failing('llm', 'discoverModels'),
+  ...{ stream, resolveModelInfo, prepareCall },
+  resolveCallConfig: async (remote: Remote, route: Route): Promise<Route> => (await prepareCall(remote, route)).config,
+  listModels: (remote: Remote, provider: string): Promise<unknown> => remote.listModels(providerNamed(provider)),
+  providerRetryPolicy,
 
   registerAdapter(remote: Remote, names: string[], adapter: PluginAdapter): Off & { replace(names: string[]): void } {
     const register = (list: string[]): Off => remote.registerAdapter(list, toWire(list, adapter))
@@ -55,11 +107,15 @@ export const llmFacade = {
     })
   },
 
-  resolveModelInfo(remote: Remote, provider: string, model: string): Promise<ResolvedModel> {
-    return remote.resolveModel(provider, model)
+  // These fill the model pages of DSH's settings, which Cordon does not have. A plugin finds only its own entries.
+  registerConfigurableProviders(this: { ctx: Context }, _remote: Remote, entries: readonly object[]): Off {
+    const directories = directoriesOf(this.ctx)
+    const directory = { entries }
+    const off = this.ctx.effect(() => (directories.add(directory), () => void directories.delete(directory)))
+    return Object.assign(() => void off(), { replace: (next: readonly object[]) => void (directory.entries = next) })
   },
-
-  // These two fill the model pages of DSH's settings, which Cordon does not have. Adapters call them as they load.
-  registerConfigurableProviders: (): Off => Object.assign(() => {}, { replace() {} }),
+  listConfigurableProviders(this: { ctx: Context }): object[] {
+    return [...directoriesOf(this.ctx)].flatMap(({ entries }) => entries)
+  },
   registerModelDiscovery: (): Off => () => {},
 }

@@ -1,13 +1,18 @@
 // A plugin that both makes and intercepts model requests tells its own by identity, and a copy would make it recurse.
 import type { Chunk, ModelRequest } from '../../../sdk/contracts/llm.ts'
 
-const underWay = new Set<ModelRequest>()
+const underWay = new Set<{ made: ModelRequest; sent: ModelRequest }>()
 
 function keyOf({ provider, model, system, purpose, messages }: ModelRequest): string {
   return JSON.stringify([provider, model, system, purpose, messages.map(({ id }) => id)])
 }
 
-export async function* remembering(request: ModelRequest, chunks: AsyncIterable<Chunk>): AsyncGenerator<Chunk> {
+export async function* remembering(
+  made: ModelRequest,
+  sent: ModelRequest,
+  chunks: AsyncIterable<Chunk>,
+): AsyncGenerator<Chunk> {
+  const request = { made, sent }
   underWay.add(request)
   try {
     yield* chunks
@@ -20,5 +25,5 @@ export async function* remembering(request: ModelRequest, chunks: AsyncIterable<
 export function asMade(heard: ModelRequest): ModelRequest {
   if (underWay.size === 0) return heard
   const key = keyOf(heard)
-  return [...underWay].findLast((made) => keyOf(made) === key) ?? heard
+  return [...underWay].findLast(({ sent }) => keyOf(sent) === key)?.made ?? heard
 }

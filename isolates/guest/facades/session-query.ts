@@ -2,7 +2,9 @@
 import type { Api } from '../../../sdk/contracts/define.ts'
 import type { SessionRecord, sessionQuery } from '../../../sdk/contracts/session-query.ts'
 import type { SessionEvent, SessionHeader } from '../../../sdk/contracts/sessions.ts'
+import { isSurfaceEligibleType } from '../../../sdk/dsh/surface.ts'
 import { HarnessError } from '../../../sdk/errors.ts'
+import { inDshShape } from './messages.ts'
 
 type Remote = Api<typeof sessionQuery>
 type Filter = { kind: string; values?: unknown[]; from?: number; to?: number; text?: string }
@@ -10,13 +12,11 @@ type Search = { query: string; limit?: number; cursor?: string }
 type EventRecord = Pick<SessionEvent, 'seq' | 'type' | 'time'> & { sessionId: string; surface: string }
 type Page<Item> = { items: Item[]; nextCursor?: string }
 
-const messageEvents = ['user/message', 'assistant/message', 'tool/result']
-
 export async function readSession(
   remote: Remote,
   id: string,
 ): Promise<{ session: SessionHeader; events: SessionEvent[] }> {
-  const events = await Array.fromAsync(remote.streamEvents(id))
+  const events = await Array.fromAsync(remote.streamEvents(id), inDshShape)
   return { session: (await remote.findHeader(id))!, events }
 }
 
@@ -50,7 +50,7 @@ async function filterEvents(
 ): Promise<(EventRecord & { text: string })[]> {
   return (await Array.fromAsync(remote.streamEvents(sessionId)))
     .map(({ seq, type, time, data }) => {
-      const isMessage = messageEvents.includes(type)
+      const isMessage = isSurfaceEligibleType(type)
       const text = isMessage ? textIn(data).join('\n') : ''
       return { sessionId, seq, type, time, surface: isMessage ? 'current' : 'log-only', text }
     })
@@ -122,7 +122,7 @@ export const sessionQueryFacade = {
   async readSurface(remote: Remote, id: string): Promise<object> {
     const { session, events } = await readSession(remote, id)
     const capturedThroughSeq = events.at(-1)?.seq ?? null
-    return { session, capturedThroughSeq, events: events.filter(({ type }) => messageEvents.includes(type)) }
+    return { session, capturedThroughSeq, events: events.filter(({ type }) => isSurfaceEligibleType(type)) }
   },
   async readEvent(
     remote: Remote,

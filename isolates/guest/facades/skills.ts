@@ -2,13 +2,27 @@ import type { Context } from '../../../kernel/index.ts'
 import type { Api, Off } from '../../../sdk/contracts/define.ts'
 import type { SkillCandidate, SkillLookup, Skills, skills } from '../../../sdk/contracts/skills.ts'
 import { owned } from '../objects.ts'
+import { failing } from '../unsupported.ts'
+
+type Remote = Api<typeof skills>
+type Lookup = SkillLookup & { scope?: { ctx?: Context } }
+
+/** DSH names the agent whose skills are meant as `scope`, where Cordon uses its context. */
+function inScope(remote: Remote, { scope, ...lookup }: Lookup = {}): [Pick<Remote, 'list' | 'get'>, SkillLookup] {
+  return [scope?.ctx?.get('skills') ?? remote, lookup]
+}
 
 export const skillsFacade = {
-  registerProvider(
-    this: { ctx: Context },
-    remote: Api<typeof skills>,
-    create: Parameters<Skills['registerProvider']>[0],
-  ): Off {
+  ...failing('skills', 'snapshot'),
+  list(remote: Remote, options?: Lookup): Promise<unknown> {
+    const [service, lookup] = inScope(remote, options)
+    return service.list(lookup)
+  },
+  get(remote: Remote, name: string, options?: Lookup): Promise<unknown> {
+    const [service, lookup] = inScope(remote, options)
+    return service.get(name, lookup)
+  },
+  registerProvider(this: { ctx: Context }, remote: Remote, create: Parameters<Skills['registerProvider']>[0]): Off {
     const ended = new AbortController()
     const provider = create({
       signal: ended.signal,

@@ -6,7 +6,10 @@ import type { HostedTool, ToolDefinition, ToolExecution, ToolResult, tools } fro
 import { HarnessError, ToolArgsError } from '../../../sdk/errors.ts'
 import { fixedLimits } from '../../../sdk/limits.ts'
 import { checkerOf } from '../schema-check.ts'
+import { failing } from '../unsupported.ts'
 import { withImageData } from './attachments.ts'
+import { withInitiator } from './initiator.ts'
+import { authored } from './messages.ts'
 
 type Remote = Api<typeof tools>
 type Definition = ToolDefinition<unknown>
@@ -16,13 +19,18 @@ const maxViewCharacters = fixedLimits.toolViewCharacters
 const tokens = new Map<string, symbol>()
 
 /** Gives a call the same symbol wherever this cell meets it, as plugins key their notes on it. */
-export function withToken<Exec extends { callId: string; agent?: { id: string } }>(
-  exec: Exec,
-): Exec & { token: symbol } {
-  const key = `${exec.agent?.id} ${exec.callId}`
-  if (!tokens.has(key)) tokens.set(key, Symbol(exec.callId))
+function tokenOf(agent: ToolExecution['agent'], callId: string): symbol {
+  const key = `${agent?.id} ${callId}`
+  if (!tokens.has(key)) tokens.set(key, Symbol(callId))
   if (tokens.size > rememberedCalls) tokens.delete(tokens.keys().next().value!)
-  return Object.assign(exec, { token: tokens.get(key)! })
+  return tokens.get(key)!
+}
+
+/** A nested call also gets a `parent`, the token of the model's call that led to it. */
+export function withToken(exec: ToolExecution): ToolExecution & { token: symbol } {
+  const { agent, callId, rootCallId } = exec
+  const nesting = callId !== rootCallId && { parent: tokenOf(agent, rootCallId) }
+  return Object.assign(exec, { token: tokenOf(agent, callId) }, nesting)
 }
 
 function host(tool: Definition, ctx: Context): HostedTool {
@@ -46,10 +54,10 @@ function host(tool: Definition, ctx: Context): HostedTool {
     if (faults.length > 0) throw new ToolArgsError(faults)
     const extras: Pick<ToolResult, 'additionalContexts' | 'concludesTurn'> = {}
     const context = Object.assign(withToken(exec), {
-      deferContext: (message: Message) => void (extras.additionalContexts ??= []).push(message),
+      deferContext: (message: Message) => void (extras.additionalContexts ??= []).push(authored(message)),
       concludeTurn: () => void (extras.concludesTurn = true),
     })
-    const value = accepted(await tool.execute(args, context))
+    const value = accepted(await withInitiator(exec.agent, () => tool.execute(args, context)))
     const meta = exec.callId === exec.rootCallId ? output.presentationMeta?.(args, value) : undefined
     const result = { isError: false, value, content: withImageData(output.render(args, value)), meta, ...extras }
     return { ...result, view: viewOf(args, result) }
@@ -90,6 +98,7 @@ function host(tool: Definition, ctx: Context): HostedTool {
 }
 
 export const toolsFacade = {
+  ...failing('tools', 'presentAs', 'executionMode'),
   register(this: { ctx: Context }, remote: Remote, tool: Definition): Off {
     return remote.register(host(tool, this.ctx))
   },
