@@ -15,8 +15,10 @@ import { Attachments } from './services/attachments.ts'
 import type { Scope } from './services/caller.ts'
 import { Commands } from './services/commands.ts'
 import { CredentialsService } from './services/credentials.ts'
+import { Jobs } from './services/jobs.ts'
 import { parents, rootOf } from './services/lineage.ts'
 import { Llm } from './services/llm/index.ts'
+import { Loader } from './services/loader.ts'
 import { Panels } from './services/panels.ts'
 import { PlanMode } from './services/plan-mode.ts'
 import { promptVariables } from './services/prompt-variables.ts'
@@ -110,6 +112,8 @@ export class Harness {
     })
     ctx.plugin(WebServer, { audit: core.audit })
     ctx.plugin(Panels)
+    ctx.plugin(Jobs)
+    ctx.plugin(Loader, { compositions: this.compositions })
     ctx.plugin(Storage, { home })
     ctx.plugin(Settings, { home })
     const presets = { core, defaultPreset: preset, checkPreset: (name: string) => void this.compositions.of(name) }

@@ -27,6 +27,7 @@ rules:
           prompt:complete,
           approvals:answer,
           sessions:other,
+          jobs:control,
           services:reserved,
         ]
       readWithNetwork: true

@@ -68,6 +68,8 @@ export const fixedLimits = {
   /** Questions that wait for the user. Third parties may take half. */
   waitingApprovals: 100,
   panels: 8,
+  /** One plugin's background jobs in one session, and the kinds that a session numbers apart. */
+  jobs: { running: 32, remembered: 100, kinds: 1_000 },
   promptPartCharacters: 1024 * 1024,
   /** One third party's own requests. */
   modelUsePerHour: { requests: 200, tokens: 2_000_000 },

@@ -5,7 +5,7 @@ const routes = (imports: string) => `${imports}
 export const inject = ['webServer', 'connection']
 export function apply(ctx) {
   ctx.effect(() => ctx.webServer.tapIndex((html) => html + '<script></script>'))
-  try { ctx.webServer.registerFallback(() => {}) } catch ({ code }) { ctx.logger.warn('fallback ' + code) }
+  ctx.webServer.registerFallback(() => {})
   ctx.connection.rpc.handle('/calls', async (endpoint, payload) => ({ ok: true, value: [endpoint, payload] }))
   ctx.webServer.register({ kind: 'prefix', path: '/notes', handler(req, res) {
     let body = ''
@@ -63,7 +63,7 @@ test.each([
     415,
     { type: 'server-response', rpcId: 'one', result: { ok: true, value: ['add', 2] } },
   ])
-  expect(stderr).toMatch(/may not call webServer.tapIndex.*fallback PERMISSION_DENIED/s)
+  expect(stderr).toMatch(/may not call webServer.tapIndex.*may not call webServer.registerFallback/s)
   expect((await project.cordon(['audit', 'show'])).stdout).toMatch(/denial.*tapIndex/)
   expect(stderr).toContain('no luck')
 })

@@ -48,8 +48,12 @@ export class Mount {
     const offers = Object.keys(this.#ctx.fiber.inject).flatMap((name) => this.#imported.offerOf(name) ?? [])
     // DSH ignores a key that a schema lacks, so packages ship them, and the user could not correct that.
     const isLenient = rowOf(this.#ctx)?.setBy.config?.layer.owner !== undefined
-    const spec: MountSpec = { config, offers, baseUrl, isLenient, sharesEvents: this.#authority.may('services:own') }
     const { kind, name } = this.#authority.principal
+    // Half a guard would let calls through. In a dry run every plugin has a guard's grants.
+    const isNeededWhole = rowOf(this.#ctx)?.required || (this.#authority.isGuard && !this.#ctx.get('pluginObserver'))
+    const mayStartInPart = kind === 'plugin' && !isNeededWhole
+    const sharesEvents = this.#authority.may('services:own')
+    const spec: MountSpec = { config, offers, baseUrl, isLenient, mayStartInPart, sharesEvents }
     if (kind !== 'builtin') spec.author = name
     const { unknownKey } = await this.#within('loadDeadlineMs', 'start', this.#guest.start(spec))
     if (unknownKey?.length) throw new ConfigKeyError(unknownKey[0]!, unknownKey.slice(1))

@@ -18,6 +18,7 @@ const signsOf: (Hint & { signs: RegExp[]; needsNode?: boolean })[] = [
     signs: [/session\??\.events\b|\.(deriveMessages|eventAt|snapshotEvents|ownEvents|requestHeader)\b/i],
   },
   { grant: 'sessions:other', signs: [/session(Query|Persistence)/], note: 'without it, it sees only open sessions' },
+  { grant: 'rows:other', signs: [/\bloader\b['")?]*\.entries\b/], note: 'without it, it sees only its own rows' },
   { grant: 'agents:create', signs: [/\bagents\??\.(create|resume)\(/] },
   { grant: 'agents:drive', signs: [/\.(followup|steer)\(|agent\??\.(inject|cancel)\(/i] },
   { grant: 'llm:stream', signs: [/\.resolveModelInfo\b/] },

@@ -75,7 +75,7 @@ export function requestsOf(declared: string[], run: DryRun): Request[] {
   for (const grant of declared) add(grant, false)
   if (run.effects.some((label) => label.startsWith('service '))) add('services:own', false)
   // No service stands for this way of adding to the prompt, so there is nothing that a plugin could inject.
-  if (/\.deferContext\b|\badditionalContexts\b/.test(code)) add('prompt:add', false)
+  if (/\.deferContext\b|\badditionalContexts\b|\bjobs\??\.start\(/.test(code)) add('prompt:add', false)
   for (const name of injected) {
     // Every cell has its own timers.
     const isAnothers = name !== 'timer' && !Object.hasOwn(catalogue.services, name)

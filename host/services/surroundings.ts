@@ -11,14 +11,15 @@ import type { SessionQuery } from './session-query.ts'
 
 type Config = Omit<AgentsConfig, 'mountPreset'>
 
-/** Provides four of DSH's services. Each one's contract names one of these methods. */
+/** Provides five of DSH's services. Each one's contract names one of these methods. */
 export class Surroundings extends Service {
   private readonly config: Config
 
   constructor(ctx: Context, config: Config) {
     super(ctx, 'workspaceRegistry')
     this.config = config
-    for (const name of ['sandboxPolicy', 'agentDefaultModel', 'agentPresets']) ctx.reflect.provide(name, this)
+    for (const name of ['sandboxPolicy', 'agentDefaultModel', 'agentPresets', 'permissionPresets'])
+      ctx.reflect.provide(name, this)
   }
 
   list(): Workspace[] {

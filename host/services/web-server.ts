@@ -15,6 +15,13 @@ const requestHeaders =
 const responseHeaders =
   /^(accept-ranges|allow|cache-control|content-(disposition|encoding|language|range|type)|etag|last-modified|retry-after|vary|x-(?!content-type-options|frame-options|accel-|sendfile).+)$/i
 
+/** The web app has taken its token out of the protocols. */
+const handshakeHeaders = /^sec-websocket-(accept|extensions|key|protocol|version)$/i
+const upgrading: Head['headers'] = [
+  { name: 'connection', value: 'Upgrade' },
+  { name: 'upgrade', value: 'websocket' },
+]
+
 const confinement: Head['headers'] = [
   { name: 'content-security-policy', value: "sandbox; default-src 'none'; img-src data:; style-src 'unsafe-inline'" },
   { name: 'x-content-type-options', value: 'nosniff' },
@@ -29,7 +36,7 @@ export class WebServer extends Service {
   constructor(ctx: Context, { audit }: Pick<Core, 'audit'>) {
     super(ctx, 'webServer')
     this.audit = audit
-    ctx.reflect.provide('connection', this)
+    for (const name of ['connection', 'webRuntime']) ctx.reflect.provide(name, this)
   }
 
   register({ kind, path: given, respond }: HostedRoute): Off {
@@ -65,9 +72,10 @@ export class WebServer extends Service {
   }
 
   async *dispatch(request: RouteRequest): AsyncGenerator<ResponsePart> {
-    const route = this.match(request.url.split('?')[0]!)
+    const route = this.match(request)
     if (!route) return yield { head: { status: 404, headers: confinement } }
     const headers = request.headers.filter(({ name }) => requestHeaders.test(name))
+    if (request.isUpgrade) return yield* upgraded(route, { ...request, headers: [...headers, ...handshakeOf(request)] })
     let hasHead = false
     for await (const { head, data } of route.respond({ ...request, headers })) {
       if (!hasHead) yield { head: confined(head) }
@@ -78,9 +86,11 @@ export class WebServer extends Service {
   }
 
   /** For the supervisor only. An exact route, or else the longest prefix. */
-  match(path: string): HostedRoute | undefined {
+  match({ url, isUpgrade = false }: RouteRequest): HostedRoute | undefined {
+    const path = url.split('?')[0]!
     const rank = (route: HostedRoute): number => (route.kind === 'exact' ? path.length + 1 : route.path.length)
     return [...this.registered]
+      .filter((route) => (route.kind === 'upgrade') === isUpgrade)
       .filter((route) => route.path === path || (route.kind === 'prefix' && path.startsWith(`${route.path}/`)))
       .sort((a, b) => rank(b) - rank(a))[0]
   }
@@ -101,10 +111,26 @@ export class WebServer extends Service {
   }
 }
 
+function handshakeOf({ headers }: Pick<Head, 'headers'>): Head['headers'] {
+  return [...upgrading, ...headers.filter(({ name }) => handshakeHeaders.test(name))]
+}
+
+/** A plugin's bytes reach the client only after a handshake, when they can no longer be taken for a response. */
+async function* upgraded(route: HostedRoute, request: RouteRequest): AsyncGenerator<ResponsePart> {
+  let isOpen = false
+  for await (const { head, data } of route.respond(request)) {
+    if (!isOpen && head?.status !== 101) return yield { head: confined(head) }
+    if (!isOpen) yield { head: { status: 101, headers: handshakeOf(head!) } }
+    isOpen = true
+    if (data) yield { data }
+  }
+  if (!isOpen) yield { head: confined(undefined) }
+}
+
 function confined({ status, headers }: Head = { status: 502, headers: [] }): Head {
   // A redirect to another site would let a plugin with no network send data through the user's browser.
   const isLocalRedirect = ({ name, value }: Head['headers'][number]): boolean =>
     name.toLowerCase() === 'location' && /^\/(?!\/)[^\\\s]*$/.test(value)
   const kept = headers.filter((header) => responseHeaders.test(header.name) || isLocalRedirect(header))
-  return { status, headers: [...kept, ...confinement] }
+  return { status: status < 200 ? 502 : status, headers: [...kept, ...confinement] }
 }

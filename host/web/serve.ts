@@ -32,7 +32,7 @@ export async function serve<T>(options: ServeOptions, stopped: Promise<T>): Prom
     const opening = Promise.withResolvers<unknown>()
     desk.places.onOpen.add((harness) => {
       harness.core.credentials.redactor.add('CORDON_WEB_TOKEN', setup.token)
-      if (address) routesOf(harness).announce(address)
+      if (address) routesOf(harness).announce({ ...address, trustedHosts: setup.trustedHosts })
     })
     const host: WebHost = {
       // A server that is restarted takes the same port, so open tabs find it again.
@@ -41,7 +41,7 @@ export async function serve<T>(options: ServeOptions, stopped: Promise<T>): Prom
       async *route(request) {
         await opening.promise
         const servers = desk.places.running().map(routesOf)
-        const owner = servers.find((server) => server.match(request.url.split('?')[0]!)) ?? routesOf(front!)
+        const owner = servers.find((server) => server.match(request)) ?? routesOf(front!)
         yield* owner.dispatch(request)
       },
     }

@@ -7,6 +7,7 @@ export const libraryNames = [
   'buffer',
   'clone',
   'crypto',
+  'dsh',
   'encoding',
   'events',
   'fetch',

@@ -1,6 +1,7 @@
 // What a module says about its plugin before the plugin runs.
 import { Inject, type Plugin } from '../../kernel/index.ts'
 import type { Description } from '../wire/control.ts'
+import { isLocal } from './dsh/load.ts'
 import { isUnsupported } from './unsupported.ts'
 
 export interface ObjectSchema {
@@ -34,7 +35,7 @@ export function pluginOf(namespace: unknown): Plugin {
 export function describe({ name, inject, provide = [] }: Plugin): Description {
   const services = Object.keys(Inject.resolve(inject))
   const unsupported = services.filter(isUnsupported)
-  const awaited = services.filter((service) => !unsupported.includes(service))
+  const awaited = services.filter((service) => !unsupported.includes(service) && !isLocal(service))
   return {
     name: name || undefined,
     inject: awaited,

@@ -7,6 +7,7 @@ import type { AnyFunction } from '../wire/codec.ts'
 import type { Control } from '../wire/control.ts'
 import { noSuchMethod, served, type Served } from '../wire/peer.ts'
 import { own } from '../wire/signatures.ts'
+import { serveRemoteMethods } from './dsh/attach.ts'
 
 export class ExportedServices {
   readonly #standIns = new Map<string, Fiber>()
@@ -21,6 +22,7 @@ export class ExportedServices {
         // The name has since been taken over by a service from outside.
         if (ctx.fiber.bindings.get(name) === root.fiber) return undefined
         host.provide(name, methodsOf(Reflect.get(ctx, name)))
+        serveRemoteMethods(ctx, Reflect.get(ctx, name))
         const callers = new Map<number, Fiber>()
         this.#serving.set(name, { ctx, callers })
         return async () => {

@@ -6,13 +6,15 @@ import type { Control, FiberReport, MountSpec, Offer } from '../wire/control.ts'
 import { errorData } from '../wire/errors.ts'
 import { Peer, served, type PeerOptions } from '../wire/peer.ts'
 import { unknownKey } from './describe.ts'
+import { addEntries } from './dsh/attach.ts'
 import { RemoteEvents } from './events.ts'
 import { ExportedServices } from './exported-services.ts'
+import { loaderState } from './facades/loader.ts'
 import { setAuthor } from './facades/messages.ts'
 import { RemoteObjects } from './objects.ts'
 import { RemoteServices } from './services.ts'
 import { throwWithPlace } from './stacks.ts'
-import { skipImpossibleEffects } from './unsupported.ts'
+import { keepingWhatStarted, skipImpossibleEffects } from './unsupported.ts'
 
 interface MountOwner {
   log(level: LoggerType, args: unknown[]): void
@@ -60,6 +62,7 @@ export class GuestMount implements Api<Control['mount']> {
   async start({
     config,
     isLenient,
+    mayStartInPart,
     offers,
     sharesEvents,
     baseUrl,
@@ -81,12 +84,14 @@ export class GuestMount implements Api<Control['mount']> {
       },
     })
     skipImpossibleEffects(root)
+    addEntries(root)
     this.#services.standInFor(plugin)
     // A row may inject more than its plugin does.
     const stopObserving = root.on('internal/plugin', ({ inject }) =>
       offers.forEach(({ name }) => (inject[name] ??= null)),
     )
-    const fiber = (this.#fiber = root.registry.plugin(plugin, config))
+    const fiber = (this.#fiber = root.registry.plugin(mayStartInPart ? keepingWhatStarted(plugin) : plugin, config))
+    loaderState(root).fiber = fiber
     stopObserving()
     root.on('internal/plugin', (child) => this.#services.standInForChild(child))
     await fiber.await().catch(throwWithPlace)

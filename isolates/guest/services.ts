@@ -8,6 +8,7 @@ import type { Control, Offer } from '../wire/control.ts'
 import type { Peer } from '../wire/peer.ts'
 import { own } from '../wire/signatures.ts'
 import { Callers } from './callers.ts'
+import { dshLibrary, isLocal, type LocalService } from './dsh/load.ts'
 import { facades } from './facades/index.ts'
 import { owned, scopeOf } from './objects.ts'
 import { isUnsupported, unsupported } from './unsupported.ts'
@@ -37,6 +38,7 @@ export class RemoteServices {
       this.#watched.add(name)
       const offer = this.#host.watch(name)
       if (offer) this.offer(offer)
+      else if (isLocal(name) && !this.#root.reflect.providerOf(name)) this.#provideLocal(name)
     }
     // An optional request that was refused finds nothing. One that cannot be done without is told why, when it calls.
     const denied = how === 'inject' && this.#denials.get(name)
@@ -48,7 +50,7 @@ export class RemoteServices {
     const root = this.#root
     for (const name of Object.keys(Inject.resolve(inject)).filter(isUnsupported)) {
       this.demand(name, 'inject', root)
-      if (!root.reflect.providerOf(name)) root.provide(name, unsupported(root, name))
+      if (!root.reflect.providerOf(name)) root.provide(name, unsupported(name))
     }
   }
 
@@ -69,6 +71,12 @@ export class RemoteServices {
     this.#provided.delete(name)
     this.#denials.delete(name)
     await dispose?.()
+  }
+
+  #provideLocal(name: LocalService): void {
+    const root = this.#root
+    const service = { ...dshLibrary()[name](root), [Service.tracker]: { property: 'ctx' }, ctx: root }
+    root.provide(name, Object.setPrototypeOf(service, unsupported(name)))
   }
 
   #provide(offer: Offer): void {

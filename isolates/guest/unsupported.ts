@@ -1,24 +1,27 @@
 // What a plugin written for DSH may name and Cordon does not have.
-import { Context } from '../../kernel/index.ts'
+import { Context, type Plugin } from '../../kernel/index.ts'
 import { dshServices } from '../../sdk/dsh/services.ts'
 import { HarnessError } from '../../sdk/errors.ts'
 import { catalogue } from '../wire/catalogue.ts'
 import { own } from '../wire/signatures.ts'
+import { isLocal } from './dsh/load.ts'
 
 export function isUnsupported(service: string): boolean {
-  return dshServices.includes(service) && !own(catalogue.services, service)
+  return dshServices.includes(service) && !own(catalogue.services, service) && !isLocal(service)
 }
 
 const skippables = new WeakSet<object>()
 
-/** Marks the failure of something that no plugin can have. An effect that fails with it is left out. */
-export function skippable(error: Error): Error {
+/** The failure of something that no plugin can have. An effect that fails with it is left out. */
+export function notSupported(name: string): Error {
+  const error = new HarnessError(`${name} is not supported by Cordon`, 'UNSUPPORTED')
   skippables.add(error)
   return error
 }
 
-export function notSupported(name: string): Error {
-  return skippable(new HarnessError(`${name} is not supported by Cordon`, 'UNSUPPORTED'))
+/** The permission sheet repeats this line. */
+export function warnOfSkip({ logger }: Context, error: unknown): void {
+  logger.warn(`Skipped a part of the plugin: ${(error as Error).message}`)
 }
 
 /** Methods that fail with their names. */
@@ -36,7 +39,7 @@ export function skipImpossibleEffects(root: Context): void {
       return this.fiber.effect(...args)
     } catch (error) {
       if (!skippables.has(error as object)) throw error
-      this.logger.warn(`Skipped a part of the plugin: ${(error as Error).message}`)
+      warnOfSkip(this, error)
       return () => {}
     }
   }
@@ -48,23 +51,36 @@ export function skipImpossibleEffects(root: Context): void {
   })
 }
 
-/**
- * Any member of this is a function that fails with its name. A registration only warns: plugins make those as they
- * start, and the rest of the plugin may well work.
- */
-export function unsupported(ctx: Context, name: string): object {
-  function call(): () => void {
-    const error = notSupported(name)
-    if (!/\.(register\w*|handle|intercept)$/.test(name)) throw error
-    ctx.logger.warn(`${error.message}, and does nothing`)
-    return () => {}
+/** Likewise, what a plugin has set up stays when its `apply` comes to something that it cannot have. */
+export function keepingWhatStarted(plugin: Plugin): Plugin {
+  if (typeof plugin === 'function') return plugin
+  const { apply: start } = plugin
+  function apply(ctx: Context, config: never): unknown {
+    function stop(error: unknown): void {
+      if (!skippables.has(error as object)) throw error
+      ctx.logger.warn(`Skipped the rest of the plugin's start: ${(error as Error).message}`)
+    }
+    try {
+      const outcome = start.call(plugin, ctx, config)
+      return outcome instanceof Promise ? outcome.catch(stop) : outcome
+    } catch (error) {
+      return stop(error)
+    }
+  }
+  return Object.create(plugin, { apply: { value: apply } })
+}
+
+/** Any member of this is a function that fails with its name. */
+export function unsupported(name: string): object {
+  function call(): never {
+    throw notSupported(name)
   }
   return new Proxy(name.includes('.') ? () => {} : {}, {
     apply: call,
     get(target, key) {
       if (key === Symbol.iterator && name.includes('.')) return call
       const isOwn = typeof key === 'symbol' || key in target || ['then', 'toJSON'].includes(key)
-      return isOwn ? Reflect.get(target, key) : unsupported(ctx, `${name}.${key}`)
+      return isOwn ? Reflect.get(target, key) : unsupported(`${name}.${key}`)
     },
   })
 }

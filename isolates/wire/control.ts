@@ -63,6 +63,8 @@ export const MountSpec = Type.Object({
   config: Type.Optional(Json),
   /** Whether the config may have keys that the plugin's schema does not know. */
   isLenient: Type.Optional(Type.Boolean()),
+  /** Whether it counts as started if its `apply` ends at something that Cordon lacks. */
+  mayStartInPart: Type.Optional(Type.Boolean()),
   offers: Type.Array(Offer),
   /** Whether events that no contract lists may leave the cell. */
   sharesEvents: Type.Boolean(),

@@ -1,7 +1,15 @@
 import { defineTool, shellLimits, ToolArgsError } from '../../sdk/index.ts'
-import type { CollectedOutput, ResultBlock, Shell, ShellResult, ToolDefinition } from '../../sdk/index.ts'
+import type {
+  CollectedOutput,
+  JobHooks,
+  Jobs,
+  ResultBlock,
+  Shell,
+  ShellResult,
+  ToolDefinition,
+} from '../../sdk/index.ts'
 import { lines, record, requiredBoolean, requiredString } from '../shared/tool-output.ts'
-import type { Jobs } from './jobs.ts'
+import { jobOf } from './background.ts'
 
 const description = `Run a bash command in the sandbox and get its output.
 - Each call starts a new shell in the workspace: cd and variables do not carry over, so use workdir or join steps with &&.
@@ -55,7 +63,10 @@ export function bashTool(shell: Shell, jobs: Jobs): ToolDefinition {
       if (command.trim() === '') throw new ToolArgsError(['command is empty'])
       if (timeoutMs !== undefined && timeoutMs < 0) throw new ToolArgsError(['timeoutMs cannot be negative'])
       if (args.run_in_background) {
-        return { kind: 'background' as const, jobId: jobs.start({ command, workdir }, args.description) }
+        // A job takes no signal: it outlives the call, and the turn, that started it.
+        const run = (): JobHooks => jobOf(shell.start({ command, workdir }))
+        const jobId = jobs.start({ kind: 'bash', label: args.description || command, run })
+        return { kind: 'background' as const, jobId }
       }
       const result = await shell.run(shell.resolve({ command, workdir, timeoutMs, signal: exec.signal }))
       return { kind: 'foreground' as const, ...result }

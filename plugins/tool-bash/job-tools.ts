@@ -1,10 +1,9 @@
 import { beforeCut } from '../../sdk/cut-text.ts'
-import { defineTool, shellLimits, type ToolDefinition } from '../../sdk/index.ts'
+import { defineTool, shellLimits, type Jobs, type ToolDefinition } from '../../sdk/index.ts'
 import { lines, record, requiredString } from '../shared/tool-output.ts'
-import type { Job, Jobs } from './jobs.ts'
 
 const defaultWaitMs = 30_000
-const jobId = { ...requiredString, description: 'The id that bash returned.' } as const
+const jobId = { ...requiredString, description: 'The id that bash, or another tool, returned.' } as const
 const summary = record({
   id: requiredString,
   label: requiredString,
@@ -12,23 +11,13 @@ const summary = record({
   detail: { type: 'string' },
 })
 
-interface Summary {
-  id: string
-  label: string
-  status: string
-  detail?: string
-}
-
-function summarise({ id, label, process: { status, exitCode, signal } }: Job): Summary {
-  const detail = signal ? `signal: ${signal}` : exitCode !== null && `exit code: ${exitCode}`
-  return { id, label, status, ...(detail && { detail }) }
-}
-
-function statusOf({ status, detail }: Summary): string {
+function statusOf({ status, detail }: { status: string; detail?: string }): string {
   return `[status: ${status}${detail ? `, ${detail}` : ''}]`
 }
 
 export function jobOutputTool(jobs: Jobs): ToolDefinition {
+  // The word that each job was still printing at the last read, which may be the start of a secret.
+  const unfinished = new Map<string, string>()
   return defineTool({
     name: 'job_output',
     description: 'Get the status of a background job and what it has printed since you last asked.',
@@ -43,17 +32,16 @@ export function jobOutputTool(jobs: Jobs): ToolDefinition {
     },
     isConcurrencySafe: () => true,
     async execute({ job_id, wait, timeout_ms = defaultWaitMs }, exec) {
-      const job = jobs.get(job_id)
-      if (wait) await waitFor(job, Math.min(timeout_ms, shellLimits.maxTimeoutMs), exec.signal)
+      const timeoutMs = Math.round(Math.max(0, Math.min(timeout_ms, shellLimits.maxTimeoutMs)))
+      if (wait) await jobs.waitForEnd(job_id, timeoutMs, exec.signal)
       // A cancelled call must not use up output that nobody will see.
       exec.signal.throwIfAborted()
-      const { delta, lossy, stdoutSpillPath, stderrSpillPath } = job.process.readOutput()
-      const saved = [stdoutSpillPath, stderrSpillPath].filter(Boolean).join(' and ')
-      const notice = lossy ? `[Some output is left out.${saved && ` It is saved in ${saved}`}]\n` : ''
-      const news = job.unfinished + delta
-      const text = job.process.status === 'running' ? beforeCut(news) : news
-      job.unfinished = news.slice(text.length)
-      return { text: notice + text, job: summarise(job) }
+      const { text: delta, job } = await jobs.takeOutput(job_id)
+      const news = (unfinished.get(job_id) ?? '') + delta
+      const text = ['running', 'stopping'].includes(job.status) ? beforeCut(news) : news
+      if (text === news) unfinished.delete(job_id)
+      else unfinished.set(job_id, news.slice(text.length))
+      return { text, job }
     },
   })
 }
@@ -69,7 +57,7 @@ export function jobListTool(jobs: Jobs): ToolDefinition {
         lines(all.map((job) => `${job.id} ${statusOf(job)} ${job.label}`).join('\n') || 'No jobs.'),
     },
     isConcurrencySafe: () => true,
-    execute: () => jobs.list().map(summarise),
+    execute: () => jobs.summaries(),
   })
 }
 
@@ -87,20 +75,8 @@ export function jobKillTool(jobs: Jobs): ToolDefinition {
         lines(outcome === 'stopped' ? `Stopped ${job.id}.` : `${job.id} had already ended.`, statusOf(job)),
     },
     async execute({ job_id }, exec) {
-      const job = jobs.get(job_id)
-      const outcome = job.process.kill() ? ('stopped' as const) : ('already-finished' as const)
-      await waitFor(job, defaultWaitMs, exec.signal)
-      return { outcome, job: summarise(job) }
+      const outcome = (await jobs.askToStop(job_id)) ? ('stopped' as const) : ('already-finished' as const)
+      return { outcome, job: await jobs.waitForEnd(job_id, defaultWaitMs, exec.signal) }
     },
   })
-}
-
-async function waitFor(job: Job, timeoutMs: number, signal: AbortSignal): Promise<void> {
-  signal.throwIfAborted()
-  const { promise, resolve } = Promise.withResolvers<unknown>()
-  const timer = setTimeout(resolve, Math.max(0, timeoutMs))
-  signal.addEventListener('abort', resolve)
-  await Promise.race([job.process.done, promise])
-  clearTimeout(timer)
-  signal.removeEventListener('abort', resolve)
 }

@@ -1,3 +1,3 @@
 cell: isolate
-permissions: [shell]
+permissions: [shell, jobs:control, prompt:add]
 aliases: ['@deepseek-ai/dsh-tool-bash']

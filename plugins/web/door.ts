@@ -1,7 +1,7 @@
 // Invariant: nothing is served, and nothing happens, for a request that has not passed `refusalOf`.
 //
 // There are two credentials. The token opens everything. A cookie made from it opens pages and plugins' routes but
-// never the socket, because a browser also sends it to every other server on this host, whatever the port.
+// never the app's socket, because a browser also sends it to every other server on this host, whatever the port.
 import { createHmac, hash, timingSafeEqual } from 'node:crypto'
 import type { IncomingMessage } from 'node:http'
 
@@ -49,6 +49,12 @@ export class Door {
     const inUrl = pathOf(request) === '/' ? new URLSearchParams(request.url!.slice(1)).getAll('token') : []
     const offered = [...inUrl, /^Bearer (.+)$/.exec(authorization)?.[1] ?? '', ...protocols.split(',')]
     return offered.some((each) => isSame(each.trim(), this.#token))
+  }
+
+  /** The protocols that a socket's request offers, for a plugin to see. */
+  protocolsWithoutToken({ headers }: IncomingMessage): string[] {
+    const offered = headers['sec-websocket-protocol']?.split(',') ?? []
+    return offered.map((each) => each.trim()).filter((each) => !each.includes(this.#token))
   }
 
   cookie(request: IncomingMessage): string {

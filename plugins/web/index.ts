@@ -1,14 +1,15 @@
 // The web app's server: it lets the user in, serves the client, and passes the client's calls to the supervisor.
 import { once } from 'node:events'
-import { createServer, STATUS_CODES } from 'node:http'
+import { createServer } from 'node:http'
 import type { AddressInfo } from 'node:net'
+import type { Duplex } from 'node:stream'
 import { WebSocketServer } from 'ws'
 import type { Context } from '../../sdk/index.ts'
-import { Door } from './door.ts'
+import { Door, pathOf } from './door.ts'
 import { Pages } from './pages.ts'
 import { maxMessageBytes, socketPath, socketProtocol } from './protocol.ts'
 import { relay } from './relay.ts'
-import { pluginRoute } from './routes.ts'
+import { pluginRoute, pluginSocket, refuseSocket } from './routes.ts'
 
 export const name = 'web'
 export const inject = ['webApp', 'webHost']
@@ -22,6 +23,7 @@ export async function apply(ctx: Context): Promise<void> {
     maxPayload: maxMessageBytes,
     handleProtocols: () => socketProtocol,
   })
+  const pluginSockets = new Set<Duplex>()
 
   const server = createServer((request, response) => {
     const refusal = door.refusalOf(request, 'page')
@@ -31,12 +33,18 @@ export async function apply(ctx: Context): Promise<void> {
   })
   server.on('upgrade', (request, socket, head) => {
     socket.on('error', () => {})
-    const status = door.refusalOf(request, 'socket')?.status ?? (request.url === socketPath ? undefined : 404)
-    if (status) socket.end(`HTTP/1.1 ${status} ${STATUS_CODES[status]}\r\nconnection: close\r\n\r\n`)
-    else sockets.handleUpgrade(request, socket, head, (tab) => relay(tab, ctx.webApp))
+    const isApp = pathOf(request) === socketPath
+    const refusal = door.refusalOf(request, isApp ? 'socket' : 'page')
+    if (refusal) return refuseSocket(socket, refusal.status)
+    if (request.url === socketPath) return sockets.handleUpgrade(request, socket, head, (tab) => relay(tab, ctx.webApp))
+    if (isApp || request.headers.upgrade?.toLowerCase() !== 'websocket') return refuseSocket(socket, 404)
+    pluginSockets.add(socket.on('close', () => pluginSockets.delete(socket)))
+    socket.unshift(head)
+    void pluginSocket(ctx.webHost, request, socket, door.protocolsWithoutToken(request))
   })
   ctx.effect(() => () => {
     for (const tab of sockets.clients) tab.terminate()
+    for (const socket of pluginSockets) socket.destroy()
     server.close().closeAllConnections()
   })
 

@@ -8,7 +8,9 @@ import { credentials } from './credentials.ts'
 import type { EventContract, Methods, ObjectContract } from './define.ts'
 import { experiments } from './experiments.ts'
 import { fs, fsEvents } from './fs.ts'
+import { jobs } from './jobs.ts'
 import { llm, llmEvents } from './llm.ts'
+import { loader } from './loader.ts'
 import { panels } from './panels.ts'
 import { planMode, planModeEvents } from './plan-mode.ts'
 import { lsp } from './lsp.ts'
@@ -32,7 +34,7 @@ import { userQuestions } from './user-questions.ts'
 import { userTerminal } from './user-terminal.ts'
 import { web, webEvents } from './web.ts'
 import { webApp, webHost } from './web-app.ts'
-import { connection, webServer } from './web-server.ts'
+import { connection, webRuntime, webServer } from './web-server.ts'
 
 export const serviceContracts: Record<string, Methods> = {
   agentDefaultModel,
@@ -46,8 +48,11 @@ export const serviceContracts: Record<string, Methods> = {
   credentials,
   experiments,
   fs,
+  jobs,
   llm,
+  loader,
   panels,
+  permissionPresets: sandboxPolicy,
   planMode,
   lsp,
   programs,
@@ -72,6 +77,7 @@ export const serviceContracts: Record<string, Methods> = {
   web,
   webApp,
   webHost,
+  webRuntime,
   webServer,
   workspaceRegistry,
 }

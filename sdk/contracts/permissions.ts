@@ -31,6 +31,8 @@ export const permissions = {
   'prompt:complete': { level: 'named', words: 'replace the whole system prompt' },
   'approvals:answer': { level: 'named', words: 'answer approvals in your place' },
   'sessions:other': { level: 'named', words: 'see sessions other than its own' },
+  'jobs:control': { level: 'named', words: "read and stop other plugins' background jobs" },
+  'rows:other': { level: 'named', words: 'see which other plugins are mounted' },
   'services:reserved': { level: 'named', words: "replace one of Cordon's own services" },
   'routes:serve': { level: 'named', words: "send requests to every plugin's routes" },
   'app:operate': { level: 'named', words: 'serve the web app, and do all that you can do in it' },

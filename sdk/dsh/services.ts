@@ -4,6 +4,6 @@
  */
 export const dshServices: readonly string[] = `agentLoop agentTeams apiProxy appExit authorization clientModules
   cmdlineArgs codeRuntime compaction cordisInspect directoryPicker dynamicCordisRunner fileReferences goals hmr
-  invariants jobs loader messageFeedback permissionPresets pluginInventory remote sandbox sessionProjectionCache
+  invariants messageFeedback pluginInventory remote sandbox sessionProjectionCache
   sessionReferenceResolver sessionTelemetry sessionTitle shellEnv slots spillStore tokenMeter toolResultPruner typert
-  typertGateway webRuntime webStartup workflowEngine`.split(/\s+/)
+  typertGateway webStartup workflowEngine`.split(/\s+/)

@@ -1,13 +1,50 @@
-// DSH calls a plugin's remote methods from its browser half. Cordon loads none, so these only have to let it start.
-export { Service as TypertRemoteService } from '../../kernel/index.ts'
+// How a service says which of its methods a browser may call. Its cell serves them as routes of the plugin's own.
+import { Service, type Context } from '../../kernel/index.ts'
+import { markRemote, type RemoteMark } from './remote-marks.ts'
 
-/** A method decorator, with or without arguments. */
-export function Remote(first?: unknown): (() => void) | undefined {
-  return typeof first === 'function' ? undefined : () => {}
+export { remoteMethods } from './remote-marks.ts'
+
+type Decorator = (method: unknown, context: ClassMethodDecoratorContext<object> | string) => void
+
+export interface RemoteBinding {
+  service: object
+  serviceKey: string
+  namespace: string
 }
 
-export { Remote as RemoteScope }
+export function bindTypertRemote(
+  service: object,
+  serviceKey: string,
+  options: { namespace?: string } = {},
+): RemoteBinding {
+  return { service, serviceKey, namespace: options.namespace ?? serviceKey }
+}
 
-export function bindTypertRemote(service: object, serviceKey: string): object {
-  return { service, serviceKey }
+export abstract class TypertRemoteService extends Service {
+  readonly typertRemote: RemoteBinding
+
+  constructor(ctx: Context, serviceKey: string, options?: { namespace?: string }) {
+    super(ctx, serviceKey)
+    this.typertRemote = bindTypertRemote(this, this.name, options)
+  }
+}
+
+function marking(invocation: RemoteMark['invocation'], exportName?: string): Decorator {
+  return (target, context) => {
+    // TypeScript's older decorators get the prototype and the name.
+    if (typeof context === 'string')
+      return markRemote(Object.create(target as object), { method: context, exportName, invocation })
+    context.addInitializer(function () {
+      markRemote(this, { method: String(context.name), exportName, invocation })
+    })
+  }
+}
+
+/** A method decorator, bare or with the name to call the method by. */
+export function Remote(first: unknown, context?: Parameters<Decorator>[1]): Decorator | void {
+  return context ? marking({ kind: 'direct' })(first, context) : marking({ kind: 'direct' }, first as string)
+}
+
+export function RemoteScope(context: string, exportName?: string): Decorator {
+  return marking({ kind: 'context', context }, exportName)
 }

@@ -13,16 +13,16 @@ test('the sheet says what a package adds and lacks, its dry run reaches nothing,
   let requests = 0
   const host = await serve((_, response) => response.end(`reply ${++requests}`))
   const start = `ctx.systemPrompt.section({ name: 'manners', order: 1, text: 'Be brief.' })
-    ctx.invariants.register('nosy', () => {})
+    ctx.effect(() => ctx.slots.register('nosy', () => {}))
     ctx.effect(() => ctx.webServer.registerUpgrade({ path: '/socket', handler() {} }))
     ctx.on('agent/created', ({ agent }) => agent.ctx.commands.register({ name: 'late', description: '', handler() {} }))`
-  const body = `if (args.panel) return ctx.invariants.call()
+  const body = `if (args.panel) return ctx.slots.call()
     return (await ctx.shell.run(ctx.shell.resolve({ command: 'cat notes.txt' }))).stdout.text`
   const top = `await fetch('http://${host}/').catch(() => {})`
   const patch = `- insert: [{ id: nosy, name: nosy }, { id: spare, name: nosy, disabled: true }, { id: second-model, name: 'cordon:llm-openai' }]
 - { id: llm-retry, disabled: true }`
   const index = toolPlugin('peek', body, {
-    inject: ['systemPrompt', 'shell', 'commands', 'invariants', 'webServer'],
+    inject: ['systemPrompt', 'shell', 'commands', 'slots', 'webServer'],
     start,
     top,
   })
@@ -48,8 +48,8 @@ test('the sheet says what a package adds and lacks, its dry run reaches nothing,
     'browser half',
     'id: spare, disabled: false',
     'cordon:llm-openai is not part of this package',
-    'invariants.register is not supported',
-    'webServer.registerUpgrade is not supported',
+    'slots.register is not supported',
+    'webServer.registerUpgrade in an isolate is not supported',
   ]) {
     expect(stdout).toContain(part)
   }
@@ -57,7 +57,7 @@ test('the sheet says what a package adds and lacks, its dry run reaches nothing,
   await plugin(project, 'add', folder, '--yes')
   const before = await project.calls([call('peek'), call('peek', { panel: true })])
   expect(before.results[0]).toMatch(/may not call shell.run.*cordon plugin grant nosy shell/)
-  expect(before.results[1]).toContain('invariants.call is not supported')
+  expect(before.results[1]).toContain('slots.call is not supported')
   expect(JSON.stringify(before.model.requests[0])).toContain('Be brief.')
   const isRetryDisabled = async () =>
     /name: cordon:llm-retry\n( *#.*\n)? *disabled: true/.test((await project.cordon(['run', '--dump-config'])).stdout)

@@ -5,7 +5,9 @@ import { dirname, join } from 'node:path'
 import { rgPath } from '@vscode/ripgrep'
 import { Ajv } from 'ajv'
 import { onTestFinished, vi } from 'vitest'
+import { Jobs } from '../../host/services/jobs.ts'
 import { fsFacade } from '../../isolates/guest/facades/fs.ts'
+import { jobsFacade } from '../../isolates/guest/facades/jobs.ts'
 import { shellFacade } from '../../isolates/guest/facades/shell.ts'
 import { subprocessFacade } from '../../isolates/guest/facades/subprocess.ts'
 import { Context } from '../../kernel/index.ts'
@@ -51,6 +53,11 @@ export async function startTools(files: Record<string, string | Uint8Array> = {}
     const service = ctx.get(name)
     const remote = { ...service }
     for (const [key, method] of Object.entries(facade)) service[key] = (...args) => method(remote, ...args)
+  }
+  fibers.push(await ctx.plugin(Jobs))
+  const jobs = ctx.get('jobs')
+  jobs.start = function (job) {
+    return jobsFacade.start.call({ ctx: this.ctx }, jobs, job)
   }
   for (const plugin of [toolBash, toolFs, toolSearch, toolEditor]) fibers.push(await ctx.plugin(plugin))
 

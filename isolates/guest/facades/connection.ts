@@ -1,43 +1,13 @@
-// DSH's remote calls: JSON posted to CHANNEL/ENDPOINT. Here a channel is one more of the plugin's routes.
+// A channel for DSH's remote calls is one more of the plugin's routes.
 import type { Context } from '../../../kernel/index.ts'
 import type { Api, Off } from '../../../sdk/contracts/define.ts'
-import type { connection, ResponsePart, RouteRequest } from '../../../sdk/contracts/web-server.ts'
+import type { connection } from '../../../sdk/contracts/web-server.ts'
 import { failing } from '../unsupported.ts'
-
-type Handler = (endpoint: string, payload: unknown, signal: AbortSignal) => unknown
-
-const maxBodyBytes = 16 * 2 ** 20
-
-async function answer(channel: string, handler: Handler, request: RouteRequest): Promise<[number, unknown]> {
-  const endpoint = request.url.split('?')[0]!.slice(channel.length + 1)
-  if (request.method !== 'POST' || !endpoint) return [404, `Post to ${channel}/ENDPOINT.`]
-  const type = request.headers.find(({ name }) => name.toLowerCase() === 'content-type')?.value
-  if (!/^application\/json\b/i.test(type ?? '')) return [415, 'Send application/json.']
-  const chunks: Uint8Array[] = []
-  let bytes = 0
-  for await (const chunk of request.body()) {
-    if ((bytes += chunk.length) > maxBodyBytes) return [413, `Send at most ${maxBodyBytes} bytes.`]
-    chunks.push(chunk)
-  }
-  const parsed = await Promise.try(JSON.parse, Buffer.concat(chunks).toString()).catch(() => undefined)
-  const { rpcId, method, payload } = Object(parsed)
-  if (typeof rpcId !== 'string' || method !== endpoint) return [400, `Send { rpcId, method: "${endpoint}", payload }.`]
-  return [200, { type: 'server-response', rpcId, result: await handler(endpoint, payload, request.signal) }]
-}
+import { answeringCalls, type Handler } from './json-calls.ts'
 
 function rpc(this: { ctx: Context }, remote: Api<typeof connection>): object {
-  const { logger } = this.ctx
-  function handle(channel: string, handler: Handler): Off {
-    async function* respond(request: RouteRequest): AsyncGenerator<ResponsePart> {
-      const [status, body] = await answer(channel, handler, request).catch((error: unknown) => {
-        logger.error(`The channel ${channel} failed:`, error)
-        return [500, 'The plugin failed.'] as const
-      })
-      yield { head: { status, headers: [{ name: 'content-type', value: 'application/json' }] } }
-      yield { data: Buffer.from(JSON.stringify(body)) }
-    }
-    return remote.register({ kind: 'prefix', path: channel, respond })
-  }
+  const handle = (channel: string, handler: Handler): Off =>
+    remote.register({ kind: 'prefix', path: channel, respond: answeringCalls(this.ctx, channel, handler) })
   return { handle, ...failing('connection.rpc', 'intercept') }
 }
 

@@ -8,6 +8,9 @@ type Chunk = string | Uint8Array
 
 const bufferedBytes = 256 * 1024
 
+/** Only a client that the web app has authenticated gets this far, which is what plugins test an address for. */
+export const localSocket = { remoteAddress: '127.0.0.1', setTimeout() {}, setNoDelay() {}, setKeepAlive() {} }
+
 let Emitter: typeof EventEmitter | undefined
 
 function emitter(): EventEmitter {
@@ -15,9 +18,15 @@ function emitter(): EventEmitter {
   return new Emitter()
 }
 
-function incoming({ method, url, headers, body }: RouteRequest): EventEmitter {
+export function incoming({
+  method,
+  url,
+  headers,
+  body,
+}: RouteRequest): EventEmitter & { socket: object; aborted: boolean } {
   let decoder: InstanceType<typeof TextDecoder> | undefined
   let isFlowing = false
+  let paused: PromiseWithResolvers<void> | undefined
   async function* chunks(): AsyncGenerator<Chunk> {
     for await (const bytes of body()) yield decoder ? decoder.decode(bytes, { stream: true }) : Buffer.from(bytes)
   }
@@ -26,28 +35,35 @@ function incoming({ method, url, headers, body }: RouteRequest): EventEmitter {
     isFlowing = true
     try {
       for await (const chunk of chunks()) {
+        await paused?.promise
         if (request.destroyed) return
         request.emit('data', chunk)
       }
-      request.complete = true
+      Object.assign(request, { complete: true, readable: false, readableEnded: true })
       request.emit('end')
     } catch (error) {
       if (request.listenerCount('error') > 0) request.emit('error', error)
     }
   }
-  // Only a client that the web app has authenticated gets this far, which is what plugins test an address for.
-  const socket = Object.assign(emitter(), { remoteAddress: '127.0.0.1', setTimeout() {}, setNoDelay() {} })
+  const socket = Object.assign(emitter(), localSocket)
   const request = Object.assign(emitter(), {
     ...{ method, url, socket, connection: socket, httpVersion: '1.1', complete: false, destroyed: false },
+    ...{ readable: true, aborted: false, rawHeaders: headers.flatMap(({ name, value }) => [name, value]) },
     headers: Object.fromEntries(headers.map(({ name, value }) => [name.toLowerCase(), value])),
     [Symbol.asyncIterator]: chunks,
     setEncoding: (encoding: string): void => void (decoder = new TextDecoder(encoding)),
-    resume: (): void => void flow(),
-    pause() {},
+    setTimeout() {},
+    resume(): void {
+      paused?.resolve()
+      paused = undefined
+      void flow()
+    },
+    pause: (): void => void (paused ??= Promise.withResolvers()),
     destroy: (): void => void (request.destroyed = true),
-    pipe(target: { write(chunk: Chunk): unknown; end(): unknown }): unknown {
-      request.on('data', (chunk) => target.write(chunk)).on('end', () => target.end())
-      return target
+    pipe(target: NodeJS.WritableStream, { end = true } = {}): unknown {
+      request.on('data', (chunk) => target.write(chunk) === false && request.pause())
+      request.on('end', () => end && target.end())
+      return target.on('drain', request.resume)
     },
   })
   return request.on('newListener', (event) => void (event === 'data' && flow()))
@@ -88,9 +104,10 @@ export async function* exchange(
   const request = incoming(routed)
   const response = Object.assign(emitter(), {
     ...{ statusCode: 200, headersSent: false, writable: true, writableEnded: false, destroyed: false, req: request },
-    ...{ write, flushHeaders: sendHead, setTimeout() {} },
+    ...{ write, flushHeaders: sendHead, setTimeout() {}, socket: request.socket, writableFinished: false },
     setHeader: (name: string, value: HeaderValue): unknown => headers.set(name.toLowerCase(), value) && response,
     getHeader: (name: string): HeaderValue | undefined => headers.get(name.toLowerCase()),
+    getHeaders: (): object => Object.fromEntries(headers),
     hasHeader: (name: string): boolean => headers.has(name.toLowerCase()),
     removeHeader: (name: string): void => void headers.delete(name.toLowerCase()),
     writeHead(status: number, ...rest: unknown[]): unknown {
@@ -125,10 +142,13 @@ export async function* exchange(
       yield* parts.splice(0)
       if (wasFull) response.emit('drain')
     }
-    if (!response.destroyed) response.emit('finish')
+    response.writableFinished = !response.destroyed
+    if (response.writableFinished) response.emit('finish')
   } finally {
     routed.signal.removeEventListener('abort', response.destroy)
     response.destroy()
+    request.aborted = !response.writableFinished
+    if (request.aborted) request.emit('aborted')
     for (const side of [request, response]) side.emit('close')
   }
 }

@@ -5,8 +5,10 @@ import { agentsFacade } from './agents.ts'
 import { attachmentsFacade } from './attachments.ts'
 import { connectionFacade } from './connection.ts'
 import { fsFacade } from './fs.ts'
+import { jobsFacade } from './jobs.ts'
 import { approvalFacade, commandsFacade, credentialsFacade, planModeFacade } from './lacking.ts'
 import { llmFacade } from './llm.ts'
+import { loaderFacade } from './loader.ts'
 import { sessionPersistenceFacade } from './session-persistence.ts'
 import { sessionProjectionsFacade } from './session-projections.ts'
 import { sessionQueryFacade } from './session-query.ts'
@@ -19,10 +21,10 @@ import { storageFacade } from './storage.ts'
 import { subagentsFacade } from './subagents.ts'
 import { subprocessFacade } from './subprocess.ts'
 import { agentDefaultModelFacade, agentPresetsFacade } from './surroundings.ts'
-import { sandboxPolicyFacade, workspaceRegistryFacade } from './surroundings.ts'
+import { permissionPresetsFacade, sandboxPolicyFacade, workspaceRegistryFacade } from './surroundings.ts'
 import { systemPromptFacade } from './system-prompt.ts'
 import { toolsFacade } from './tools.ts'
-import { webServerFacade } from './web-server.ts'
+import { webRuntimeFacade, webServerFacade } from './web-server.ts'
 
 export const facades: Record<string, Record<string, unknown>> = {
   agentDefaultModel: agentDefaultModelFacade,
@@ -34,7 +36,10 @@ export const facades: Record<string, Record<string, unknown>> = {
   connection: connectionFacade,
   credentials: credentialsFacade,
   fs: fsFacade,
+  jobs: jobsFacade,
   llm: llmFacade,
+  loader: loaderFacade,
+  permissionPresets: permissionPresetsFacade,
   planMode: planModeFacade,
   sandboxPolicy: sandboxPolicyFacade,
   sessionPersistence: sessionPersistenceFacade,
@@ -50,6 +55,7 @@ export const facades: Record<string, Record<string, unknown>> = {
   subprocess: subprocessFacade,
   systemPrompt: systemPromptFacade,
   tools: toolsFacade,
+  webRuntime: webRuntimeFacade,
   webServer: webServerFacade,
   workspaceRegistry: workspaceRegistryFacade,
 }

@@ -5,6 +5,7 @@ import type { SessionEvent, SessionHeader } from '../../../sdk/contracts/session
 import { isSurfaceEligibleType } from '../../../sdk/dsh/surface.ts'
 import { HarnessError } from '../../../sdk/errors.ts'
 import { inDshShape } from './messages.ts'
+import { titleOf } from './title.ts'
 
 type Remote = Api<typeof sessionQuery>
 type Filter = { kind: string; values?: unknown[]; from?: number; to?: number; text?: string }
@@ -71,12 +72,9 @@ function pageOf<Item>(items: Item[], { limit = 20, cursor = '0' }: Search): Page
   return { items: items.slice(Number(cursor), end), nextCursor: end < items.length ? String(end) : undefined }
 }
 
-/** A session has no title of its own, so its first message stands for one. */
 async function readTitleSnapshot(remote: Remote, id: string): Promise<{ session: SessionHeader; title?: object }> {
   const { session, events } = await readSession(remote, id)
-  const first = events.find(({ type, data }) => type === 'user/message' && Object(data).source?.kind === 'user')
-  const title = first && textIn(first.data).join(' ').replace(/\s+/g, ' ').slice(0, 80)
-  return { session, title: first && { title, eventSeq: first.seq, updatedAt: first.time } }
+  return { session, title: titleOf(events) }
 }
 
 async function traceSession(remote: Remote, id: string): Promise<object> {

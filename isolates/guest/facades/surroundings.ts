@@ -2,7 +2,7 @@ import type { Api } from '../../../sdk/contracts/define.ts'
 import type { Session } from '../../../sdk/contracts/sessions.ts'
 import type { SandboxPolicy } from '../../../sdk/contracts/subprocess.ts'
 import type { agentPresets, sandboxPolicy, Workspace, workspaceRegistry } from '../../../sdk/contracts/surroundings.ts'
-import { failing } from '../unsupported.ts'
+import { failing, notSupported } from '../unsupported.ts'
 
 type Registry = Api<typeof workspaceRegistry>
 type Policy = Api<typeof sandboxPolicy>
@@ -38,6 +38,25 @@ export const sandboxPolicyFacade = {
   overrideOf: (): undefined => undefined,
   defaultMode: { get: (remote: Policy): string => remote.resolve().mode },
   workspaceRoot: { get: (remote: Policy): unknown => remote.resolve().workspaceRoot },
+}
+
+function currentPreset(remote: Policy): string {
+  return remote.resolve().mode
+}
+
+function checked(remote: Policy, method: string, name: string): string {
+  if (name === currentPreset(remote)) return name
+  throw notSupported(`permissionPresets.${method} of a mode other than ${currentPreset(remote)}`)
+}
+
+/** The user's policy is the one preset, and goes by the name of its sandbox's mode. */
+export const permissionPresetsFacade = {
+  current: currentPreset,
+  defaultPreset: { get: currentPreset },
+  names: { get: (remote: Policy): string[] => [currentPreset(remote)] },
+  optionOf: (remote: Policy, name: string): object => ({ value: checked(remote, 'optionOf', name), name }),
+  resolve: (remote: Policy, name: string): object => ({ sandbox: checked(remote, 'resolve', name), name }),
+  set: (remote: Policy, _session: Session, name: string): void => void checked(remote, 'set', name),
 }
 
 export const agentDefaultModelFacade = failing('agentDefaultModel', 'saveSelection')
