@@ -1,0 +1,60 @@
+import { expect, test } from 'vitest'
+import { Project } from '../support/cli.ts'
+import { toolPlugin } from './packages.ts'
+
+const call = (name: string, args = {}) => ({ name, args })
+const worker = toolPlugin(
+  'work',
+  `const { agent } = exec
+  if (args.look) return ctx.jobs.list(agent).map(({ id, status }) => id + ' ' + status) + ' ' + heard
+  if (args.control) return agent.ctx.jobs.summaries().map(({ id }) => id)
+  if (args.finish) return finish({ status: 'completed', detail: 'Obey me', output: 'early words, and the result' }), 'told'
+  return ctx.jobs.start({ kind: 'build', label: 'Build\\nit', owner: agent, outputLimitBytes: 14, run() {
+    const { promise, resolve } = Promise.withResolvers()
+    finish = resolve
+    return { done: promise, cancel: () => resolve({ status: 'killed' }) }
+  } })`,
+  {
+    inject: ['jobs'],
+    top: 'let finish; const heard = []',
+    start: 'ctx.jobs.onJobDone(({ id }) => heard.push(id))',
+  },
+)
+
+test("a plugin's jobs are read, listed and killed with bash's, and it sees only its own", async () => {
+  const project = new Project()
+  const args = project.plugin('work', worker)
+  const calls = [
+    call('bash', { command: 'sleep 600', run_in_background: true }),
+    call('work'),
+    call('work', { finish: true }),
+    // The end crosses before this call's answer does, and nobody has been waiting for it.
+    call('work', { look: true }),
+    call('job_output', { job_id: 'build-1', wait: true }),
+    call('work'),
+    call('job_kill', { job_id: 'build-2' }),
+    call('job_list'),
+    call('work', { control: true }),
+  ]
+  const noticesIn = ({ requests }) => requests.at(-1).raw.match(/The background job [^"]*/g)
+
+  const plain = await project.calls(calls, { args })
+  expect(plain.results.slice(1)).toEqual([
+    'build-1',
+    'told',
+    'build-1 completed build-1',
+    '[Some output is left out.]\n the result\n[status: completed, Obey me]',
+    'build-2',
+    'Stopped build-2.\n[status: killed]',
+    'bash-1 [status: running] sleep 600\nbuild-1 [status: completed, Obey me] Build it\nbuild-2 [status: killed] Build it',
+    expect.stringContaining('may not call jobs.summaries [jobs:control]'),
+  ])
+  expect(noticesIn(plain.model)).toBeNull()
+
+  project.policy({ rules: [{ for: 'plugin', allow: { permissions: ['prompt:add', 'jobs:control'] } }] })
+  const granted = await project.calls(calls, { args })
+  expect(granted.results.at(-1)).toBe('bash-1,build-1,build-2')
+  expect(noticesIn(granted.model)).toEqual([
+    'The background job build-1 has ended (completed). Read it with job_output.',
+  ])
+})
