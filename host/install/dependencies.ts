@@ -134,7 +134,8 @@ export async function installDependencies(
   for (const [name, folder] of Object.entries(siblings)) {
     const sibling = manifestOf(join(root, folder))!
     const unused = { scripts: undefined, devDependencies: undefined, peerDependencies: undefined }
-    const ours = { ...sibling, ...unused, ...wantedBy(join(root, folder), sibling) }
+    const itsLoads = { atStart: new Set<string>(), ever: importsOf(join(root, folder)) }
+    const ours = { ...sibling, ...unused, ...wantedBy(join(root, folder), sibling, { loads: itsLoads }) }
     writeFileSync(join(root, folder, 'package.json'), JSON.stringify(ours))
     wanted.dependencies![name] = `file:${folder}`
     delete wanted.optionalDependencies![name]

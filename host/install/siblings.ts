@@ -65,6 +65,7 @@ export async function takeSiblings(
   manifest: Manifest,
   mounted: string[],
   open: () => Promise<Repository>,
+  home: string,
 ): Promise<{ manifest: Manifest; siblings: Ranges }> {
   const ranges = fields.flatMap((field) => rangesIn(manifest, field))
   const undeclared = mounted.filter(
@@ -74,7 +75,9 @@ export async function takeSiblings(
       !name.startsWith('@deepseek-ai/') &&
       !ranges.some(([other]) => other === name),
   )
-  const leans = ranges.some(([, range]) => inRepository.test(range) || range.startsWith('catalog:'))
+  const leans = ranges.some(
+    ([name, range]) => !suppliedName(name) && (inRepository.test(range) || range.startsWith('catalog:')),
+  )
   if (!leans && undeclared.length === 0) return { manifest, siblings: {} }
   const repository = await open()
   const packages = packagesIn(repository)
@@ -109,7 +112,7 @@ export async function takeSiblings(
   for (const [name, [folder, original]] of taken) {
     const copy = join(root, (siblings[name] = join(siblingsFolder, name)))
     mkdirSync(dirname(copy), { recursive: true })
-    copyFolder(folder, copy, root)
+    copyFolder(folder, copy, home)
     assertSelfContained(copy)
     writeFileSync(join(copy, 'package.json'), JSON.stringify(settled(original, folder, copy)))
   }

@@ -90,6 +90,7 @@ export async function stage(
     manifest,
     pluginRows.map((row) => packageNameOf(row.name)),
     async () => (await source.repository?.()) ?? { top: root, folder: root },
+    around.home,
   )
   const hasSiblings = Object.keys(siblings).length > 0
   const content = hasSiblings ? treeDigest(root) : fetched
