@@ -21,7 +21,9 @@ const signsOf: (Hint & { signs: RegExp[]; needsNode?: boolean })[] = [
   { grant: 'rows:other', signs: [/\bloader\b['")?]*\.entries\b/], note: 'without it, it sees only its own rows' },
   { grant: 'agents:create', signs: [/\bagents\??\.(create|resume)\(/] },
   { grant: 'agents:drive', signs: [/\.(followup|steer)\(|agent\??\.(inject|cancel)\(/i] },
-  { grant: 'llm:stream', signs: [/\.resolveModelInfo\b/] },
+  { grant: 'llm:stream', signs: [/\.(resolveModelInfo|resolveCallConfig)\b|\bllm\??\.prepareCall\(/] },
+  { grant: 'conversation:read', signs: [/\binstallModelSelection\b/] },
+  { grant: 'rewrite', signs: [/\binstallModelSelection\b/], note: "without it, it cannot change a session's model" },
   { grant: 'tool:web_search', signs: [/\bweb['")!?]*\s*\.search\(/] },
   {
     grant: 'rewrite',

@@ -109,11 +109,12 @@ export class Agents extends Service {
     }
     const agent = new LiveAgent(session, options, { ctx, close, factory: () => this.factoryOf(session) })
     this.agents.set(agent.id, agent)
-    ctx.emit(about(session), 'agent/created', { agent: agent.handle })
-    ctx.emit(about(session), 'agent/session-start', {
-      agent: agent.handle,
-      source: request.resume ? 'resume' : 'startup',
-    })
+    // The tools, guards and messages that listeners give the agent must be there for its first step.
+    const source = request.resume ? 'resume' : 'startup'
+    await Promise.allSettled([
+      ctx.parallel(about(session), 'agent/created', { agent: agent.handle }),
+      ctx.parallel(about(session), 'agent/session-start', { agent: agent.handle, source }),
+    ])
     return agent
   }
 

@@ -14,6 +14,7 @@ type Config = Omit<AgentsConfig, 'mountPreset'>
 /** Provides five of DSH's services. Each one's contract names one of these methods. */
 export class Surroundings extends Service {
   private readonly config: Config
+  private readonly usual: { model?: string; route?: Route } = {}
 
   constructor(ctx: Context, config: Config) {
     super(ctx, 'workspaceRegistry')
@@ -43,7 +44,18 @@ export class Surroundings extends Service {
 
   currentSelection(): Route | undefined {
     const options = this.ctx.get('agents')?.roots().at(-1)?.options
-    return options && { provider: options.provider, model: options.model }
+    if (options) return { provider: options.provider, model: options.model }
+    void this.findUsualRoute(this.usual.model)
+    return this.usual.route
+  }
+
+  /** For the supervisor only. Adapters answer asynchronously, so the model of a new session is found ahead of time. */
+  async findUsualRoute(model: string | undefined): Promise<void> {
+    this.usual.model = model
+    this.usual.route = await this.ctx.root
+      .get('llm')
+      ?.route(model)
+      .catch(() => undefined)
   }
 
   find(id: string = this.config.defaultPreset): { id: string } {

@@ -5,6 +5,7 @@ import type { Readiness } from '../../sdk/contracts/web-app-views.ts'
 import type { Place } from '../../sdk/contracts/web-app.ts'
 import { exitCodes, UserError } from '../errors.ts'
 import { Harness, type HarnessOptions } from '../harness.ts'
+import type { Surroundings } from '../services/surroundings.ts'
 import { cordonHome } from '../paths.ts'
 import { checkWorkspace } from '../sandbox/index.ts'
 
@@ -25,12 +26,12 @@ export class Places {
   readonly onOpen = new Set<(harness: Harness) => void>()
   /** More rows, by workspace. */
   readonly extraRows = new Map<string, HarnessOptions['rows']>()
-  readonly #options: HarnessOptions
+  readonly #options: HarnessOptions & { model?: string }
   readonly #opened = new Map<string, Opened>()
   readonly #all = new Set<Harness>()
   #isClosed = false
 
-  constructor(options: HarnessOptions) {
+  constructor(options: HarnessOptions & { model?: string }) {
     this.#options = options
     this.home = cordonHome(options.env)
     this.policies = options.policy === undefined ? shippedPolicies : []
@@ -116,6 +117,7 @@ export class Places {
       await harness.ctx.registry.settled()
       for (const listener of this.onOpen) listener(harness)
       await harness.start()
+      await (harness.ctx.get('agentDefaultModel') as unknown as Surroundings).findUsualRoute(this.#options.model)
       return harness
     } catch (error) {
       await this.#end(harness)

@@ -9,11 +9,14 @@ import type { AnyFunction } from '../wire/codec.ts'
 import type { Peer } from '../wire/peer.ts'
 import { own } from '../wire/signatures.ts'
 import { CustomEvents } from './custom-events.ts'
+import { asSent } from './facades/llm.ts'
 import { inDshShape, whole } from './facades/messages.ts'
 import { asMade } from './facades/own-requests.ts'
 import { withScope } from './facades/system-prompt.ts'
 import { withToken } from './facades/tools.ts'
 import { owned, scopeOf } from './objects.ts'
+
+const startEvents = ['agent/created', 'agent/session-start']
 
 /** The events whose answers may hold messages that the listener wrote. */
 const messagesIn = new Map([
@@ -55,10 +58,15 @@ export class RemoteEvents {
       if (name.startsWith('tools/') && args[0]) withToken(args[0] as never)
       if (name === 'session/event') inDshShape(args[1] as never)
       if (name === 'system-prompt/assemble') withScope(args[1] as never)
-      if (name === 'llm/stream') args[0] = asMade(args[0] as never)
+      const [heard] = args
+      if (name === 'llm/stream') args[0] = asMade(heard as never)
+      // A listener's promise may be waiting for the agent, which is waiting for the listener.
+      if (startEvents.includes(name))
+        return void Promise.try(listener, ...args).catch((error) => ctx.logger.error(error))
       if (!event.mode.endsWith('waterfall')) return listener(...args)
       const next = args.pop() as AnyFunction
-      const answer = listener(...args, () => (event.mutable ? next(args[0]) : next()))
+      const changed = (): unknown => (args[0] === heard ? heard : asSent(args[0] as never))
+      const answer = listener(...args, () => (event.mutable ? next(changed()) : next()))
       const field = messagesIn.get(name)
       return field ? Promise.resolve(answer).then((given) => withWholeMessages(given, field)) : answer
     }

@@ -82,10 +82,11 @@ export const StepDecision = Type.Union([
 export type StepDecision = Static<typeof StepDecision>
 
 export const agentEvents = {
-  'agent/created': event('emit', { listen: 'agents:list' }, [Type.Object({ agent: Agent })]),
+  /** The agent waits until the listeners of this and of `agent/session-start` have returned, but not for their promises. */
+  'agent/created': event('parallel', { listen: 'agents:list' }, [Type.Object({ agent: Agent })]),
   'agent/disposed': event('emit', { listen: 'agents:list' }, [Type.Object({ agent: Agent })]),
   'agent/status': event('emit', { listen: 'agents:list' }, [Type.Object({ agent: Agent, status: Status })]),
-  'agent/session-start': event('emit', { listen: 'agents:list' }, [
+  'agent/session-start': event('parallel', { listen: 'agents:list' }, [
     Type.Object({ agent: Agent, source: OneOf('startup', 'resume', 'clear', 'compact') }),
   ]),
   'agent/error': event('emit', fromLoop, [Type.Object({ agent: Agent, ...StepPosition.properties, error: Failure })]),

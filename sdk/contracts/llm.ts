@@ -61,6 +61,8 @@ export const ModelRequest = Type.Object({
   messages: History(Message),
   sessionId: Type.Optional(Type.String()),
   purpose: Type.Optional(Type.String()),
+  /** Set by the supervisor for the listeners of `llm/stream`, when the agent loop makes the request. */
+  isStep: Type.Optional(Type.Boolean()),
   /** Set by the supervisor, from the adapter's own `resolveModel`. */
   dialect: Type.Optional(JsonObject),
 })

@@ -48,6 +48,10 @@ export abstract class LlmAdapter {
   }
 }
 
+export function isAgentLoopRequest(request: ModelRequest): boolean {
+  return request.isStep === true
+}
+
 export function userAgent(identity?: { product: string; version: string }): string {
   return identity ? `${identity.product}/${identity.version}` : 'cordon-harness'
 }

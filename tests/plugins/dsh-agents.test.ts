@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest'
 import { Project } from '../support/cli.ts'
 import { toolResults } from '../support/model-server.ts'
+import { serve } from '../support/web.ts'
 import { toolPlugin } from './packages.ts'
 
 const outcome = 'const outcome = (work) => Promise.try(work).catch(({ message }) => message)'
@@ -73,13 +74,21 @@ test("agents, sessions, calls and errors have DSH's members, and those that are 
   const top = `import { existsSync } from 'node:fs'
     globalThis.needsWorker = existsSync
     import { isAppendSurfaceEvent, isReplacementSurfaceEvent } from '@deepseek-ai/dsh-session'
-    import { HarnessError } from '@deepseek-ai/dsh-llm'
+    import { HarnessError, isAgentLoopRequest } from '@deepseek-ai/dsh-llm'
     import { SettingsConflictError } from '@deepseek-ai/dsh-settings'
     import { WebError } from '@deepseek-ai/dsh-web'
-    ${outcome}`
+    ${outcome}
+    const steps = []`
   const start = `ctx.settings.register('probe', (value) => value)
     ctx.systemPrompt.section({ name: 'probe', order: 1, text: ({ agent, scope }) => 'scope is agent: ' + (scope === agent) })
     ctx.llm.registerConfigurableProviders([{ provider: 'mine' }])
+    ctx.on('llm/stream', (request, next) => (steps.push(isAgentLoopRequest(request)), next()))
+    ctx.on('agent/created', ({ agent }) => {
+      // Slow enough for a first step that did not wait to be ahead of it.
+      for (const end = Date.now() + 200; agent.id !== 'child' && Date.now() < end; );
+      agent.ctx.systemPrompt.section({ name: 'own', order: 2, text: 'for this agent' })
+      return new Promise(() => {})
+    })
     ctx.on('agent/inbox/inserted', () => {})
     ctx.on('agent/pre-step', async ({ step }, next) => {
       const decision = await next()
@@ -103,7 +112,7 @@ test("agents, sessions, calls and errors have DSH's members, and those that are 
       appended: session.events.filter(isAppendSurfaceEvent).length === session.surface.nodes.length && !session.events.some(isReplacementSurfaceEvent),
       hints: session.deriveMessages().filter(({ source }) => source.kind === 'hint').length,
       provider: session.events.find(({ type }) => type === 'request/header').data.header.config.provider,
-      llm: [chunks.at(-1).reason.kind, ctx.llm.listConfigurableProviders()],
+      llm: [chunks.at(-1).reason.kind, ctx.llm.listConfigurableProviders(), steps],
       classes: [SettingsConflictError, HarnessError, WebError].map((kind) => conflict instanceof kind),
       missing: await Promise.all([() => agent.ctx.sessions.create(), () => agent.inbox.clear(), () => ctx.tools.presentAs('code')].map(outcome)),
     })`
@@ -114,7 +123,7 @@ test("agents, sessions, calls and errors have DSH's members, and those that are 
   const args = project.plugin('probe', toolPlugin('probe', body, { top, start, inject }))
   const replies = [{ calls: [{ name: 'probe', args: {} }] }, { text: 'hello' }, { text: 'done' }]
   const { model, stderr } = await project.run(replies, { args })
-  expect(model.requests[0]?.raw, stderr).toMatch(/scope is agent: true.*a hint/)
+  expect(model.requests[0]?.raw, stderr).toMatch(/scope is agent: true.*for this agent.*a hint/)
   expect(stderr).toContain('Cordon never sends the event agent/inbox/inserted')
   const [result] = toolResults(model.requests.at(-1)!)
   expect(result, stderr).toMatch(/^\{/)
@@ -126,10 +135,25 @@ test("agents, sessions, calls and errors have DSH's members, and those that are 
     appended: true,
     hints: 1,
     provider: 'deepseek',
-    llm: ['stop', [{ provider: 'mine' }]],
+    llm: ['stop', [{ provider: 'mine' }], [true, false]],
     classes: [true, true, false],
     missing: ['sessions.create', 'agent.inbox.clear', 'tools.presentAs'].map(
       (name) => `${name} is not supported by Cordon`,
     ),
   })
+})
+
+test('a plugin of the web app is told the model while no session is open', async () => {
+  const project = new Project()
+  await project.model([])
+  project.policy({ rules: [{ for: 'plugin', allow: { permissions: ['llm:stream', 'routes:own'] } }] })
+  const source = `export const inject = ['webServer', 'agentDefaultModel']
+  export function apply(ctx) {
+    const handler = (_, response) => response.end(JSON.stringify(ctx.agentDefaultModel.currentSelection()))
+    ctx.webServer.register({ kind: 'exact', path: '/which/model', handler })
+  }`
+  const args = [...project.plugin('which', source), '--model', 'deepseek/chosen']
+  const { origin, token } = await serve(project, { args })
+  const reply = await fetch(`${origin}/which/model`, { headers: { authorization: `Bearer ${token}` } })
+  expect(await reply.json()).toEqual({ provider: 'deepseek', model: 'chosen' })
 })

@@ -89,7 +89,8 @@ export class Llm extends Service {
     const session = sessions?.get(request.sessionId ?? '') ?? sessions?.get(scopeOf(ctx)?.id ?? '')
 
     const occasion = { caller: principal.name, ...(request.purpose && { purpose: request.purpose }) }
-    const open = (): AsyncIterable<Chunk> => this.dispatch({ ...request, sessionId: session?.id }, session, occasion)
+    const open = (): AsyncIterable<Chunk> =>
+      this.dispatch({ ...request, sessionId: session?.id, isStep: false }, session, occasion)
     const metered = (): AsyncIterable<Chunk> => {
       const size = JSON.stringify([request.system, request.tools, request.messages]).length
       return paying(this.budgets.open(principal, size), open)
@@ -105,7 +106,7 @@ export class Llm extends Service {
     const open = async (): Promise<AsyncIterable<Chunk>> => {
       // Compaction may replace the history here.
       await this.ctx.serial('internal/before-step', input)
-      const request = { ...fields, messages: session.deriveMessages(), sessionId: session.id }
+      const request = { ...fields, messages: session.deriveMessages(), sessionId: session.id, isStep: true }
       return this.dispatch(request, session, { turn, step })
     }
     const rules = { redactor: this.config.redactor, callIds: this.callIdsOf(session), signal: input.signal }

@@ -74,7 +74,7 @@ export function agentMembers(agent: Agent, remote: Pick<Agent, Delivery>): Prope
     steer: { value: deliver('steer') },
     inject: { value: deliver('inject') },
     send: { value: send },
-    inbox: { get: () => unsupported(agent.ctx, 'agent.inbox') },
+    inbox: { get: () => unsupported('agent.inbox') },
     runMaintenance: { value: failing('agent', 'runMaintenance').runMaintenance },
   }
 }

@@ -52,8 +52,12 @@ export function providerNamed(name: string): string {
   return name === 'deepseek-official' ? 'deepseek' : name
 }
 
+export function asSent(request: ModelRequest): ModelRequest {
+  return { ...request, provider: providerNamed(request.provider), messages: request.messages?.map(whole) }
+}
+
 function stream(remote: Remote, request: ModelRequest): AsyncIterable<Chunk> {
-  const sent = { ...request, provider: providerNamed(request.provider), messages: request.messages?.map(whole) }
+  const sent = asSent(request)
   return remembering(request, sent, remote.stream(sent))
 }
 
