@@ -6,7 +6,7 @@ import type { Control, FiberReport, MountSpec, Offer } from '../wire/control.ts'
 import { errorData } from '../wire/errors.ts'
 import { Peer, served, type PeerOptions } from '../wire/peer.ts'
 import { unknownKey } from './describe.ts'
-import { addEntries } from './dsh/attach.ts'
+import { attachLoader } from './dsh/attach.ts'
 import { RemoteEvents } from './events.ts'
 import { ExportedServices } from './exported-services.ts'
 import { loaderState } from './facades/loader.ts'
@@ -84,7 +84,7 @@ export class GuestMount implements Api<Control['mount']> {
       },
     })
     skipImpossibleEffects(root)
-    addEntries(root)
+    attachLoader(root)
     this.#services.standInFor(plugin)
     // A row may inject more than its plugin does.
     const stopObserving = root.on('internal/plugin', ({ inject }) =>

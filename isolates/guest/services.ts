@@ -11,7 +11,7 @@ import { Callers } from './callers.ts'
 import { dshLibrary, isLocal, type LocalService } from './dsh/load.ts'
 import { facades } from './facades/index.ts'
 import { owned, scopeOf } from './objects.ts'
-import { isUnsupported, unsupported } from './unsupported.ts'
+import { isUnsupported, standIn, unsupported } from './unsupported.ts'
 
 type Methods = Record<string, AnyFunction>
 
@@ -50,7 +50,7 @@ export class RemoteServices {
     const root = this.#root
     for (const name of Object.keys(Inject.resolve(inject)).filter(isUnsupported)) {
       this.demand(name, 'inject', root)
-      if (!root.reflect.providerOf(name)) root.provide(name, unsupported(name))
+      if (!root.reflect.providerOf(name)) root.provide(name, standIn(name))
     }
   }
 

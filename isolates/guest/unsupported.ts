@@ -84,3 +84,8 @@ export function unsupported(name: string): object {
     },
   })
 }
+
+/** For a plugin that cannot start without the service. No goal can be made, so none is found. */
+export function standIn(service: string): object {
+  return Object.setPrototypeOf(service === 'goals' ? { get: () => undefined } : {}, unsupported(service))
+}

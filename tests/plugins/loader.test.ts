@@ -11,13 +11,14 @@ test("the loader shows a package its own rows, and DSH's small services answer t
     return JSON.stringify({
       rows: [...loader.entries()].map(({ id, disabled }) => disabled ? id + ' off' : id),
       own: [ctx.fiber.entry === loader.resolve('rows'), ctx.fiber.entry.options.config, await started, checked],
+      goal: [typeof ctx.goals.get(exec.agent), failure(() => ctx.goals.create())],
       title: ctx.sessionTitle.get(exec.agent.session).title,
       presets: [presets.names, failure(() => presets.set(exec.agent.session, 'danger-full-access'))],
       failures: [() => loader.create({}), () => ctx.fiber.entry.update({}), () => ctx.sessionTitle.rename()].map(failure),
     })`
   const start = `started = ctx.loader.await().then(() => ctx.fiber.entry.fiber.state)
     ctx.invariants.register('rows', (_, fail) => { try { fail('odd') } catch ({ code }) { checked = code } })`
-  const inject = ['loader', 'invariants', 'sessionTitle', 'permissionPresets']
+  const inject = ['goals', 'invariants', 'sessionTitle', 'permissionPresets']
   const folder = writePackage(project, 'rows', {
     'index.js': toolPlugin('rows', body, { inject, start, top: 'let started, checked' }),
     'cordis.patch.yml':
@@ -29,6 +30,7 @@ test("the loader shows a package its own rows, and DSH's small services answer t
   expect(await look()).toEqual({
     rows: ['rows', 'spare off'],
     own: [true, { a: 1 }, 2, 'INVARIANT'],
+    goal: ['undefined', 'goals.create is not supported by Cordon'],
     title: 'do the task',
     presets: [['workspace-write'], expect.stringContaining('permissionPresets.set of a mode other than')],
     failures: ['loader.create', 'loader.entry.update', 'sessionTitle.rename'].map(

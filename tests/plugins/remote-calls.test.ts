@@ -17,6 +17,7 @@ class Notes extends TypertRemoteService {
   @Remote join(path, name, signal) { return [path, name, signal.aborted] }
   @Remote('fail') broken() { throw new Error('no luck') }
   double(number) { return number * 2 }
+  listed(word) { return word }
   hidden() {}
 }
 const schema = { parse(value) { if (typeof value === 'number') return value; throw new Error('not a number') } }
@@ -46,7 +47,10 @@ export function apply(ctx) {
 
 test("remote methods and WebSockets answer behind the web app's login, and never see it", async () => {
   const project = new Project()
-  const folder = writePackage(project, 'notes', { 'index.ts': source }, { main: 'index.ts' })
+  const manifest = `export const TYPERT = { invocations: [{ service: 'notes', namespace: 'notes', method: 'listed',
+    invocation: { kind: 'direct' }, parameters: [{ wire: 'text' }] }] }`
+  const files = { 'index.ts': source, 'typert.js': manifest }
+  const folder = writePackage(project, 'notes', files, { exports: { '.': './index.ts', './typert': './typert.js' } })
   cpSync(join(import.meta.dirname, '../../node_modules/ws'), join(folder, 'ws'), { recursive: true, dereference: true })
   const { stdout, stderr } = await project.cordon(['plugin', 'add', '-y', folder])
   for (const part of ['/api/notes/join', '/api/notes/fail', '/api/sums/double', '/echo', 'webServer.tapIndex']) {
@@ -62,6 +66,7 @@ test("remote methods and WebSockets answer behind the web app's login, and never
   const resultOf = async (method: string, args = {}) => (await (await remote(method, args)).json()).result
   expect(await resultOf('notes/join', { name: 'b', path: 'a' })).toEqual({ ok: true, value: ['a', 'b', false] })
   expect(await resultOf('sums/double', { n: 4 })).toEqual({ ok: true, value: 8 })
+  expect(await resultOf('notes/listed', { text: 'a' })).toEqual({ ok: true, value: 'a' })
   const failures = [resultOf('notes/fail'), resultOf('sums/double', { n: '4' }), resultOf('notes/join', { odd: 1 })]
   expect((await Promise.all(failures)).map(({ error }) => error.message)).toEqual([
     'no luck',

@@ -1,11 +1,12 @@
 // A plugin's remote methods, each at the route /api/NAMESPACE/METHOD. They come from the marks on a service's class, or
-// from a manifest that the plugin registers, which also has schemas.
+// from a manifest that the plugin registers or exports, which also has schemas.
 import type { Context } from '../../../kernel/index.ts'
 import type { Api, Off } from '../../../sdk/contracts/define.ts'
 import type { connection } from '../../../sdk/contracts/web-server.ts'
 import { remoteMethods, type RemoteMark } from '../../../sdk/dsh/remote-marks.ts'
 import type { RemoteBinding } from '../../../sdk/dsh/typert-protocol.ts'
 import { answeringCalls } from '../facades/json-calls.ts'
+import { packageManifest } from './package-manifest.ts'
 
 type Members = Record<string, unknown>
 
@@ -35,8 +36,8 @@ interface Invocation {
 
 export interface Typert {
   register(manifest: { invocations?: Invocation[] }): Off
-  /** Serves the marked methods of a service, for as long as `ctx` lasts. */
-  serveMarked(ctx: Context, binding: RemoteBinding): void
+  /** Serves the remote methods of a service, for as long as `ctx` lasts. */
+  serve(ctx: Context, binding: RemoteBinding): void
 }
 
 const lookups = ['agent', 'session']
@@ -72,10 +73,21 @@ export function typert(root: Context): Typert {
     register(this: { ctx: Context }, { invocations = [] }) {
       return this.ctx.effect(() => invocations.values().map((each) => add(each, 'unshift')), 'typert.register()')
     },
-    serveMarked(ctx, binding) {
-      for (const mark of remoteMethods(binding.service)) ctx.effect(() => add(describe(binding, mark), 'push'))
+    serve(ctx, binding) {
+      const listed = exportedInvocations(root).filter(({ service }) => service === binding.serviceKey)
+      const marked = remoteMethods(binding.service).map((mark) => describe(binding, mark))
+      for (const invocation of [...listed, ...marked]) ctx.effect(() => add(invocation, 'push'))
     },
   } as Typert
+}
+
+function exportedInvocations({ baseUrl, logger }: Context): Invocation[] {
+  try {
+    return Object(packageManifest(baseUrl)).invocations ?? []
+  } catch (error) {
+    logger.warn(`Skipped a part of the plugin: its typert manifest did not load: ${(error as Error).message}`)
+    return []
+  }
 }
 
 /** Without a manifest, a call's keys are the names of the method's parameters. */
