@@ -66,7 +66,7 @@ test("a worker finds the programs on the user's PATH only with the shell grant",
   const program = project.write('../tools/bin/greet', '#!/bin/sh\necho -n greeted')
   chmodSync(program, 0o755)
   project.env.PATH += `:${dirname(program)}`
-  const body = `const { stdout, error } = spawnSync('greet'); return error?.code ?? stdout`
+  const body = `const { stdout, error } = spawnSync('greet'); return error?.code ?? String(stdout)`
   const source = toolPlugin('greeter', body, { top: "import { spawnSync } from 'node:child_process'" })
   const args = project.plugin('greeter', source)
   const call = async () => (await project.calls([{ name: 'greeter', args: {} }], { args })).results[0]
