@@ -61,7 +61,12 @@ function wantedBy(root: string, manifest: Manifest, { loads, forBuild }: Partial
     throw refusal(`The dependency ${foreign[0]} is ${foreign[1]}, which Cordon does not install. ${remedy}`)
   }
   const imported = importsOf(root)
-  const implied = ['devDependencies', 'peerDependencies', 'dependencies'].flatMap(listed)
+  // DSH gives a plugin the release that it has, whichever one the plugin names as its peer.
+  const asInDsh = ([name, range]: [string, string]): [string, string] =>
+    !forBuild && name.startsWith('@deepseek-ai/dsh-') && !notFromRegistry.test(range)
+      ? [name, `${range} || ${rangeInDsh(name)}`]
+      : [name, range]
+  const implied = [...['devDependencies', 'peerDependencies'].flatMap(listed).map(asInDsh), ...listed('dependencies')]
   const ofDsh = [...(loads?.ever ?? [])].filter((name) => isDsh(name) && isWanted(name) && !/dsh-client-/.test(name))
   const optional = [
     ...ofDsh.filter((name) => packageName.test(name)).map((name): [string, string] => [name, rangeInDsh(name)]),

@@ -68,6 +68,7 @@ test(
     publish(writePackage(project, 'listed', text('too new'), { version: '2.0.0' }))
     publish(writePackage(project, 'compiler', {}, { scripts: { postinstall: 'true' } }))
     publish(writePackage(project, '@deepseek-ai/dsh-helper', text('undeclared'), { version: '0.1.0-rc.8' }))
+    publish(writePackage(project, '@deepseek-ai/dsh-older', text('older'), { version: '0.1.0-rc.8' }))
     const ofDsh = { 'index.js': toolPlugin('of_dsh', 'return "published"') }
     publish(writePackage(project, '@deepseek-ai/dsh-tool-extra', ofDsh, { version: '0.1.0-rc.8' }))
 
@@ -78,18 +79,21 @@ test(
     writePackage(project, 'core', { 'src/index.ts': core }, { ...unbuilt, dependencies })
     writePackage(project, 'second', { 'src/index.ts': toolPlugin('of_sibling', 'return "mounted"') }, unbuilt)
     const top =
-      "import core from 'core'\nimport helper from '@deepseek-ai/dsh-helper'\nexport const later = () => import('gone')"
+      "import core from 'core'\nimport helper from '@deepseek-ai/dsh-helper'\nimport older from '@deepseek-ai/dsh-older'\nexport const later = () => import('gone')"
     const rows = ['main', 'second', '@deepseek-ai/dsh-tool-extra'].map((name) => ({ name }))
     const folder = writePackage(
       project,
       'main',
       {
-        'index.js': toolPlugin('of_main', 'return [core, helper]', { top }),
+        'index.js': toolPlugin('of_main', 'return [core, helper, older]', { top }),
         'cordis.patch.yml': JSON.stringify([{ insert: rows }]),
         'tsconfig.json': '{ "extends": "../tsconfig.json" }',
         'cli.js': "import 'forked'\nimport 'compiler'",
       },
-      { dependencies: { core: 'workspace:^', gone: '1', compiler: '1', forked: `git+file://${project.root}/none` } },
+      {
+        dependencies: { core: 'workspace:^', gone: '1', compiler: '1', forked: `git+file://${project.root}/none` },
+        peerDependencies: { '@deepseek-ai/dsh-older': '^0.1.1-rc.2' },
+      },
     )
     const repository = join(project.root, 'packages')
     expect((await add(project, folder)).stderr).toContain('core is workspace:^, which Cordon does not install')
@@ -112,6 +116,6 @@ test(
     const restored = await project.cordon(['plugin', 'add'])
     expect(restored.code, restored.stderr).toBe(0)
     const { results } = await project.calls(['of_main', 'of_sibling', 'of_dsh'].map(call))
-    expect(results).toEqual(['base,catalog,undeclared', 'mounted', 'published'])
+    expect(results).toEqual(['base,catalog,undeclared,older', 'mounted', 'published'])
   },
 )

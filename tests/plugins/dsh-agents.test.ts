@@ -114,7 +114,7 @@ test("agents, sessions, calls and errors have DSH's members, and those that are 
       provider: session.events.find(({ type }) => type === 'request/header').data.header.config.provider,
       llm: [chunks.at(-1).reason.kind, ctx.llm.listConfigurableProviders(), steps],
       classes: [SettingsConflictError, HarnessError, WebError].map((kind) => conflict instanceof kind),
-      missing: await Promise.all([() => agent.ctx.sessions.create(), () => agent.inbox.clear(), () => ctx.tools.presentAs('code')].map(outcome)),
+      missing: await Promise.all([() => agent.ctx.sessions.create(), () => agent.inbox.clear(), () => ctx.tools.get('probe').execute()].map(outcome)),
     })`
   const project = new Project()
   const permissions = ['agents:create', 'conversation:read', 'llm:stream', 'prompt:add', 'rewrite', 'tools:call']
@@ -137,7 +137,7 @@ test("agents, sessions, calls and errors have DSH's members, and those that are 
     provider: 'deepseek',
     llm: ['stop', [{ provider: 'mine' }], [true, false]],
     classes: [true, true, false],
-    missing: ['sessions.create', 'agent.inbox.clear', 'tools.presentAs'].map(
+    missing: ['sessions.create', 'agent.inbox.clear', 'tools.get().execute'].map(
       (name) => `${name} is not supported by Cordon`,
     ),
   })

@@ -102,5 +102,10 @@ export const toolsFacade = {
   register(this: { ctx: Context }, remote: Remote, tool: Definition): Off {
     return remote.register(host(tool, this.ctx))
   },
+  /** A tool's code stays in its plugin's cell, and only `tools.execute` runs it. */
+  get(remote: Remote, ...args: Parameters<Remote['get']>): unknown {
+    const schema = remote.get(...args)
+    return schema && Object.defineProperty(schema, 'execute', { value: failing('tools.get()', 'execute').execute })
+  },
   guard: (remote: Remote, guard: Parameters<Remote['guard']>[0]): Off => remote.guard((exec) => guard(withToken(exec))),
 }
