@@ -3,7 +3,7 @@ import { existsSync, readFileSync, renameSync, rmSync, writeFileSync } from 'nod
 import { join } from 'node:path'
 import { suppliedManifest, suppliedName } from '../../sdk/dsh/names.ts'
 import { findBuiltin } from '../plugins/builtins.ts'
-import { isBuiltIn, manifestOf, standIns, type Manifest } from './entry.ts'
+import { isBuiltIn, manifestOf, mcpClient, standIns, type Manifest } from './entry.ts'
 import { importsOf, rangesIn, type Loads, type Ranges } from './imports.ts'
 import { packageName } from './lockfile.ts'
 import { npm, type Surroundings } from './programs.ts'
@@ -50,7 +50,9 @@ function rangeInDsh(name: string): string {
  */
 function wantedBy(root: string, manifest: Manifest, { loads, forBuild }: Partial<Needs> = {}): Record<string, Ranges> {
   const isDsh = (name: string): boolean => name.startsWith('@deepseek-ai/')
-  const isWanted = (name: string): boolean => !isLeftOut(name) && (forBuild || !suppliedName(name))
+  // A built-in takes the place of such a package's row, but not of its exports.
+  const isLibrary = (name: string): boolean => isDsh(name) && name !== mcpClient && loads?.byCode.has(name) === true
+  const isWanted = (name: string): boolean => (isLibrary(name) || !isLeftOut(name)) && (forBuild || !suppliedName(name))
   const listed = (field: string): [string, string][] => rangesIn(manifest, field).filter(([name]) => isWanted(name))
   const canBeHad = ([, range]: [string, string]): boolean => !notFromRegistry.test(range) || inPackage.test(range)
   const own = listed('dependencies').filter(([name]) => !isDsh(name))
@@ -139,7 +141,8 @@ export async function installDependencies(
   for (const [name, folder] of Object.entries(siblings)) {
     const sibling = manifestOf(join(root, folder))!
     const unused = { scripts: undefined, devDependencies: undefined, peerDependencies: undefined }
-    const itsLoads = { atStart: new Set<string>(), ever: importsOf(join(root, folder)) }
+    const ever = importsOf(join(root, folder))
+    const itsLoads = { atStart: new Set<string>(), ever, byCode: ever }
     const ours = { ...sibling, ...unused, ...wantedBy(join(root, folder), sibling, { loads: itsLoads }) }
     writeFileSync(join(root, folder, 'package.json'), JSON.stringify(ours))
     wanted.dependencies![name] = `file:${folder}`

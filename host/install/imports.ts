@@ -11,6 +11,8 @@ export interface Loads {
   /** Without these, it does not start. */
   atStart: Set<string>
   ever: Set<string>
+  /** Those that its code imports, unlike those that only a row names. */
+  byCode: Set<string>
 }
 
 const notHostCode =
@@ -33,6 +35,7 @@ export function importsOf(root: string): Set<string> {
 
 /** What these rows lead to, through the package's own files. */
 export function loadsOf(root: string, rows: { name: string; baseDir: string }[]): Loads {
+  const byCode = new Set<string>()
   const follow = (isAtStart: boolean): Set<string> => {
     const [files, packages] = [new Set<string>(), new Set<string>()]
     const visit = (specifier: string, from: string): void => {
@@ -43,10 +46,11 @@ export function loadsOf(root: string, rows: { name: string; baseDir: string }[])
     for (const { name, baseDir } of rows) visit(name, baseDir)
     for (const file of files) {
       for (const [text, statement, specifier] of readFileSync(file, 'utf8').matchAll(loadsByName)) {
+        if (!text.startsWith('name')) byCode.add(packageNameOf(specifier!))
         if (statement || !(isAtStart || text.startsWith('name'))) visit(specifier!, dirname(file))
       }
     }
     return packages
   }
-  return { atStart: follow(true), ever: follow(false) }
+  return { atStart: follow(true), ever: follow(false), byCode }
 }

@@ -68,7 +68,7 @@ test(
     publish(writePackage(project, 'listed', text('too new'), { version: '2.0.0' }))
     publish(writePackage(project, 'compiler', {}, { scripts: { postinstall: 'true' } }))
     publish(writePackage(project, '@deepseek-ai/dsh-helper', text('undeclared'), { version: '0.1.0-rc.8' }))
-    publish(writePackage(project, '@deepseek-ai/dsh-older', text('older'), { version: '0.1.0-rc.8' }))
+    publish(writePackage(project, '@deepseek-ai/dsh-fs', text('older'), { version: '0.1.0-rc.8' }))
     const ofDsh = { 'index.js': toolPlugin('of_dsh', 'return "published"') }
     publish(writePackage(project, '@deepseek-ai/dsh-tool-extra', ofDsh, { version: '0.1.0-rc.8' }))
 
@@ -79,7 +79,7 @@ test(
     writePackage(project, 'core', { 'src/index.ts': core }, { ...unbuilt, dependencies })
     writePackage(project, 'second', { 'src/index.ts': toolPlugin('of_sibling', 'return "mounted"') }, unbuilt)
     const top =
-      "import core from 'core'\nimport helper from '@deepseek-ai/dsh-helper'\nimport older from '@deepseek-ai/dsh-older'\nexport const later = () => import('gone')"
+      "import core from 'core'\nimport helper from '@deepseek-ai/dsh-helper'\nimport older from '@deepseek-ai/dsh-fs'\nexport const later = () => import('gone')"
     const rows = ['main', 'second', '@deepseek-ai/dsh-tool-extra'].map((name) => ({ name }))
     const folder = writePackage(
       project,
@@ -92,7 +92,7 @@ test(
       },
       {
         dependencies: { core: 'workspace:^', gone: '1', compiler: '1', forked: `git+file://${project.root}/none` },
-        peerDependencies: { '@deepseek-ai/dsh-older': '^0.1.1-rc.2' },
+        peerDependencies: { '@deepseek-ai/dsh-fs': '^0.1.1-rc.2' },
       },
     )
     const repository = join(project.root, 'packages')
