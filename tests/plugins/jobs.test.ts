@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest'
 import { Project } from '../support/cli.ts'
+import { toolResults } from '../support/model-server.ts'
 import { toolPlugin } from './packages.ts'
 
 const call = (name: string, args = {}) => ({ name, args })
@@ -57,4 +58,31 @@ test("a plugin's jobs are read, listed and killed with bash's, and it sees only 
   expect(noticesIn(granted.model)).toEqual([
     'The background job build-1 has ended (completed). Read it with job_output.',
   ])
+})
+
+test("a job's end wakes its idle agent only with agents:drive, and no other session sees the job", async () => {
+  const project = new Project()
+  const permissions = ['prompt:add', 'jobs:control', 'agents:create', 'agents:drive', 'conversation:read']
+  project.policy({
+    rules: [
+      { for: 'plugin', allow: { permissions } },
+      { for: 'plugin', name: 'quiet', deny: { permissions: ['agents:drive'] } },
+    ],
+  })
+  const body = `const agent = await ctx.agents.create({})
+    ctx.jobs.start({ kind: 'side', label: 'x', owner: agent, run: () => ({ done: Promise.resolve({ status: 'failed' }), cancel() {} }) })
+    while (agent.ctx.jobs.summaries()[0].status === 'running') await new Promise((resolve) => setTimeout(resolve, 10))
+    await agent.whenIdle()
+    return agent.session.events.some(({ type }) => type === 'turn/start')`
+  const names = ['quiet', 'loud']
+  const args = names.flatMap((name) => project.plugin(name, toolPlugin(name, body, { inject: ['jobs', 'agents'] })))
+  const calls = [...names, 'job_list'].map((name) => call(name))
+  const { results, stderr } = await project.run(
+    (request) => {
+      const next = request.raw.includes('do the task') && calls[toolResults(request).length]
+      return next ? { calls: [next] } : { text: 'done' }
+    },
+    { args },
+  )
+  expect(results, stderr).toEqual(['false', 'true', 'No jobs.'])
 })
