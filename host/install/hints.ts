@@ -15,7 +15,9 @@ const signsOf: (Hint & { signs: RegExp[]; needsNode?: boolean })[] = [
   { grant: 'workspace:write', signs: [meetsWorkspace, /\b(writeFile|appendFile|createWriteStream)/], needsNode: true },
   {
     grant: 'conversation:read',
-    signs: [/session\??\.events\b|\.(deriveMessages|eventAt|snapshotEvents|ownEvents|requestHeader)\b/i],
+    signs: [
+      /session\??\.events\b|\.(deriveMessages|eventAt|snapshotEvents|ownEvents|requestHeader)\b|['"]sessionTitle['"]/i,
+    ],
   },
   { grant: 'sessions:other', signs: [/session(Query|Persistence)/], note: 'without it, it sees only open sessions' },
   { grant: 'rows:other', signs: [/\bloader\b['")?]*\.entries\b/], note: 'without it, it sees only its own rows' },
