@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest'
-import { Project } from '../support/cli.ts'
+import { bash, Project } from '../support/cli.ts'
 import { toolPlugin, writePackage } from './packages.ts'
 
 const plugin = (project: Project, ...args: string[]) => project.cordon(['plugin', ...args])
@@ -25,21 +25,14 @@ test("a patch's skill folders give skills, from the package alone and with promp
   for (const part of ['baking', 'sewing', '[prompt:add]', 'outside the package is not supported']) {
     expect(stdout, stderr).toContain(part)
   }
-  const name = /skill_file_\w+/.exec(stdout)![0]
   const load = (name: string) => ({ name: 'skill', args: { name } })
-  const read = (path: string) => ({ name, args: { skill: 'baking', path } })
-  const diary = `${project.workspace}/private/diary/SKILL.md`
-  const { results } = await project.calls([
-    ...['baking', 'sewing', 'diary'].map(load),
-    read('notes/oven.md'),
-    read(diary),
-  ])
+  const notes = bash(`cat ${project.home}/plugins/store/*/skills/baking/notes/oven.md`)
+  const { results } = await project.calls([...['baking', 'sewing', 'diary'].map(load), notes])
   expect(results).toEqual([
-    expect.stringMatching(`^Do baking[^]*${name}`),
+    expect.stringMatching(/^Do baking[^]*store\/\w+\/skills\/baking/),
     'Do sewing.',
     expect.stringContaining('no skill named'),
     'Hot.',
-    expect.stringContaining('outside the package'),
   ])
   await plugin(project, 'revoke', 'pack', 'prompt:add')
   expect(JSON.stringify((await project.calls([])).model.requests)).not.toContain('About baking')
