@@ -12,7 +12,12 @@ const meetsWorkspace =
 
 const signsOf: (Hint & { signs: RegExp[]; needsNode?: boolean })[] = [
   { grant: 'workspace:read', signs: [meetsWorkspace, /['"](node:)?(fs|child_process)/], needsNode: true },
-  { grant: 'workspace:write', signs: [meetsWorkspace, /\b(writeFile|appendFile|createWriteStream)/], needsNode: true },
+  {
+    grant: 'workspace:write',
+    signs: [meetsWorkspace, /\b(writeFile|appendFile|createWriteStream|child_process)/],
+    needsNode: true,
+  },
+  { grant: 'shell', signs: [/\bchild_process['"]/], note: "without it, it finds only the system's programs" },
   {
     grant: 'conversation:read',
     signs: [
