@@ -44,7 +44,7 @@ const markedUse = /(typeof )?__uses\.(module|global)\.(\w+)((?:\??\.[\w$]+)*)/g
 /** `code` is a bundle in which only Node's own modules are left as imports; `imports` lists them. */
 export async function chooseCell(code: string, imports: string[]): Promise<CellKind> {
   // A program's pipes are Node's streams.
-  const pipes = /\bsubprocess\b/.test(code) && /["'`]pipe["'`]/.test(code)
+  const pipes = /\bsubprocess\b/.test(code) && /\bstd(in|out|err): ["'`]pipe/.test(code)
   if (pipes || !imports.every(pureModuleName)) return 'worker'
 
   // Each name of interest is left unbound and replaced by a marker. esbuild knows the scopes, so that a string, a
