@@ -63,10 +63,11 @@ function wantedBy(root: string, manifest: Manifest, { loads, forBuild }: Partial
     throw refusal(`The dependency ${foreign[0]} is ${foreign[1]}, which Cordon does not install. ${remedy}`)
   }
   const imported = importsOf(root)
-  // DSH gives a plugin the release that it has, whichever one the plugin names as its peer.
+  // DSH gives a plugin the release that it has, whichever one the plugin names as its peer. Beside an open range, npm
+  // drops the others, and then finds no prerelease.
   const asInDsh = ([name, range]: [string, string]): [string, string] =>
     !forBuild && name.startsWith('@deepseek-ai/dsh-') && !notFromRegistry.test(range)
-      ? [name, `${range} || ${rangeInDsh(name)}`]
+      ? [name, /^(\*|x|latest|>=0(\.0){0,2})?$/.test(range) ? rangeInDsh(name) : `${range} || ${rangeInDsh(name)}`]
       : [name, range]
   const implied = [...['devDependencies', 'peerDependencies'].flatMap(listed).map(asInDsh), ...listed('dependencies')]
   const ofDsh = [...(loads?.ever ?? [])].filter((name) => isDsh(name) && isWanted(name) && !/dsh-client-/.test(name))

@@ -69,6 +69,7 @@ test(
     publish(writePackage(project, 'compiler', {}, { scripts: { postinstall: 'true' } }))
     publish(writePackage(project, '@deepseek-ai/dsh-helper', text('undeclared'), { version: '0.1.0-rc.8' }))
     publish(writePackage(project, '@deepseek-ai/dsh-fs', text('older'), { version: '0.1.0-rc.8' }))
+    publish(writePackage(project, '@deepseek-ai/dsh-open', text('any'), { version: '0.1.0-rc.8' }))
     const ofDsh = { 'index.js': toolPlugin('of_dsh', 'return "published"') }
     publish(writePackage(project, '@deepseek-ai/dsh-tool-extra', ofDsh, { version: '0.1.0-rc.8' }))
 
@@ -79,20 +80,20 @@ test(
     writePackage(project, 'core', { 'src/index.ts': core }, { ...unbuilt, dependencies })
     writePackage(project, 'second', { 'src/index.ts': toolPlugin('of_sibling', 'return "mounted"') }, unbuilt)
     const top =
-      "import core from 'core'\nimport helper from '@deepseek-ai/dsh-helper'\nimport older from '@deepseek-ai/dsh-fs'\nexport const later = () => import('gone')"
+      "import core from 'core'\nimport helper from '@deepseek-ai/dsh-helper'\nimport older from '@deepseek-ai/dsh-fs'\nimport open from '@deepseek-ai/dsh-open'\nexport const later = () => import('gone')"
     const rows = ['main', 'second', '@deepseek-ai/dsh-tool-extra'].map((name) => ({ name }))
     const folder = writePackage(
       project,
       'main',
       {
-        'index.js': toolPlugin('of_main', 'return [core, helper, older]', { top }),
+        'index.js': toolPlugin('of_main', 'return [core, helper, older, open]', { top }),
         'cordis.patch.yml': JSON.stringify([{ insert: rows }]),
         'tsconfig.json': '{ "extends": "../tsconfig.json" }',
         'cli.js': "import 'forked'\nimport 'compiler'",
       },
       {
         dependencies: { core: 'workspace:^', gone: '1', compiler: '1', forked: `git+file://${project.root}/none` },
-        peerDependencies: { '@deepseek-ai/dsh-fs': '^0.1.1-rc.2' },
+        peerDependencies: { '@deepseek-ai/dsh-fs': '^0.1.1-rc.2', '@deepseek-ai/dsh-open': '*' },
       },
     )
     const repository = join(project.root, 'packages')
@@ -116,6 +117,6 @@ test(
     const restored = await project.cordon(['plugin', 'add'])
     expect(restored.code, restored.stderr).toBe(0)
     const { results } = await project.calls(['of_main', 'of_sibling', 'of_dsh'].map(call))
-    expect(results).toEqual(['base,catalog,undeclared,older', 'mounted', 'published'])
+    expect(results).toEqual(['base,catalog,undeclared,older,any', 'mounted', 'published'])
   },
 )
