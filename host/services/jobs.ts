@@ -16,6 +16,8 @@ interface Job extends Pick<HostedJob, 'read' | 'cancel'> {
   done: Promise<void>
   hasEnded: boolean
   waiters: number
+  /** Takes back a notice that the model has not had yet. */
+  dropNotice?: Off
 }
 
 export class Jobs extends Service {
@@ -42,17 +44,23 @@ export class Jobs extends Service {
     const ctx = this.contextFor(owner)
     this.checkRoom(ctx)
     if (this.isTaken(ctx, id)) throw new Error(`There already is a job ${id}`)
+    let isRemoved = false
     const done = Promise.try(ended)
       .catch((): JobEnd => ({ status: 'failed', detail: 'its plugin stopped', reported: false }))
       .then(({ status, detail, reported }) => {
         const isNews = !reported && job.waiters === 0 && job.summary.status === 'running'
         Object.assign(job, { hasEnded: true, summary: { id, label, status, ...(detail && { detail }) } })
-        if (isNews) announce(ctx, job.summary)
+        if (isNews && !isRemoved) job.dropNotice = announce(ctx, job.summary)
       })
       // The agent has ended meanwhile.
       .catch(() => {})
     const job: Job = { summary: { id, label, status: 'running' }, hasEnded: false, waiters: 0, done, read, cancel }
-    return this.jobs.add(ctx, job, `job ${id}`)
+    const remove = this.jobs.add(ctx, job, `job ${id}`)
+    return () => {
+      isRemoved = true
+      job.dropNotice?.()
+      remove()
+    }
   }
 
   summaries(): JobSummary[] {
@@ -103,15 +111,24 @@ export class Jobs extends Service {
   }
 }
 
-/** A notice adds to the prompt, and one that wakes the agent drives it. */
-function announce(ctx: Context, { id, status }: JobSummary): void {
+/**
+ * A notice that starts a step drives the agent: the step costs a request, and its reply takes the place of the answer. So
+ * without that grant the notice waits for a step that comes anyway.
+ */
+function announce(ctx: Context, { id, status }: JobSummary): Off | undefined {
   const caller = callerOf(ctx)
   const session = scopeOf(ctx)
   const agent = session && ctx.get('agents')?.get(session.id)
-  if (!agent || !caller.may('prompt:add')) return
+  if (!agent || !caller.may('prompt:add')) return undefined
   const text = `The background job ${id} has ended (${status}). Read it with job_output.`
   const source = { kind: 'plugin', plugin: caller.principal.name, form: 'notice' } as const
   const notice = createUserMessage({ content: [{ type: 'text', text }], source })
-  if (agent.status === 'idle' && caller.may('agents:drive')) agent.followup(notice)
-  else agent.inject(notice)
+  if (caller.may('agents:drive')) return void agent[agent.status === 'idle' ? 'followup' : 'inject'](notice)
+  const off = ctx.on('agent/pre-step', async (_step, next) => {
+    const decision = await next()
+    if (decision.kind === 'reject') return decision
+    off()
+    return { ...decision, messages: [notice, ...decision.messages] }
+  })
+  return off
 }

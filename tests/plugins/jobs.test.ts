@@ -86,3 +86,23 @@ test("a job's end wakes its idle agent only with agents:drive, and no other sess
   )
   expect(results, stderr).toEqual(['false', 'true', 'No jobs.'])
 })
+
+test("a job's end adds a step to the turn only with agents:drive", async () => {
+  const source = `export const inject = ['jobs']
+  export function apply(ctx) {
+    let stops = 0
+    ctx.on('agent/turn-stopping', async ({ agent }) => {
+      if (stops++ > 0) return
+      ctx.jobs.start({ kind: 'late', label: 'x', owner: agent, run: () => ({ done: Promise.resolve({ status: 'completed' }), cancel() {} }) })
+      while (agent.ctx.jobs.summaries()[0].status === 'running') await new Promise((resolve) => setTimeout(resolve, 10))
+    })
+  }`
+  const project = new Project()
+  const args = project.plugin('late', source)
+  async function answerWith(...more: string[]) {
+    project.policy({ rules: [{ for: 'plugin', allow: { permissions: ['prompt:add', 'jobs:control', ...more] } }] })
+    return (await project.run([{ text: 'the answer' }, { text: 'about the job' }], { args })).stdout
+  }
+  expect(await answerWith()).toBe('the answer\n')
+  expect(await answerWith('agents:drive')).toBe('about the job\n')
+})
