@@ -70,6 +70,8 @@ export const fixedLimits = {
   panels: 8,
   /** One plugin's background jobs in one session, and the kinds that a session numbers apart. */
   jobs: { running: 32, remembered: 100, kinds: 1_000 },
+  /** The wait for one provider's skills. It is well within `loadDeadlineMs`, since a session's start includes it. */
+  skillListMs: 10_000,
   promptPartCharacters: 1024 * 1024,
   /** One third party's own requests. */
   modelUsePerHour: { requests: 200, tokens: 2_000_000 },

@@ -2,10 +2,12 @@ import { join, relative, sep } from 'node:path'
 import { Context, Service } from '../../kernel/index.ts'
 import type { Off } from '../../sdk/contracts/define.ts'
 import type * as Contract from '../../sdk/contracts/skills.ts'
+import { fixedLimits } from '../../sdk/limits.ts'
+import { waitAtMost } from '../../sdk/wait.ts'
 import { ownSandboxes } from '../plugins/own-sandbox.ts'
 import { isWithin } from '../sandbox/files.ts'
 import { callerOf, overlaps, scopeOf } from './caller.ts'
-import { Registrations } from './registrations.ts'
+import { Registrations, type Registration } from './registrations.ts'
 
 interface Found {
   candidate: Contract.SkillCandidate
@@ -20,6 +22,8 @@ export class Skills extends Service {
   private readonly providers: Registrations<Contract.HostedSkillProvider>
   private readonly announce: (source: Context) => void
   private readonly workspace: string
+  /** Each still owes a list for which the wait is over. */
+  private readonly overdue = new WeakSet<Contract.HostedSkillProvider>()
 
   constructor(ctx: Context, { workspace }: { workspace: string }) {
     super(ctx, 'skills')
@@ -59,29 +63,41 @@ export class Skills extends Service {
 
   /** The top folders of installed packages in which their own skills have files. A skill can name no other folder. */
   async foldersInPackages(): Promise<string[]> {
-    const lists = this.providers.for(undefined).map(async ({ ctx, item: provider }) => {
-      const caller = callerOf(ctx)
+    const lists = this.providers.for(undefined).map(async (provider) => {
+      const caller = callerOf(provider.ctx)
       const root = caller.principal.isInstalled && ownSandboxes.get(caller)?.packageDir
       if (!root) return []
-      return (await provider.list({ cwd: this.workspace })).flatMap(({ resourceBase: base }) => {
+      return (await this.listOf(provider, { cwd: this.workspace })).flatMap(({ candidate: { resourceBase: base } }) => {
         const path = base?.kind === 'directory' && join(base.path)
         return path && isWithin(path, root) ? join(root, relative(root, path).split(sep)[0]!) : []
       })
     })
-    return (await Promise.allSettled(lists)).flatMap((list) => (list.status === 'fulfilled' ? list.value : []))
+    return (await Promise.all(lists)).flat()
   }
 
-  /** A provider that fails is reported, and the others still count. */
   private async collect(lookup: Contract.SkillLookup): Promise<Map<string, Found>> {
-    const lists = this.providers.for(scopeOf(this.ctx)).map(async ({ ctx, item: provider }): Promise<Found[]> => {
-      try {
-        return (await provider.list(lookup)).map((candidate) => ({ candidate, provider }))
-      } catch (error) {
-        ctx.logger.warn(`The skills of "${provider.name}" were left out: ${(error as Error).message}`)
-        return []
-      }
-    })
+    const lists = this.providers.for(scopeOf(this.ctx)).map((provider) => this.listOf(provider, lookup))
     const ranked = (await Promise.all(lists)).flat().sort((a, b) => a.candidate.rank - b.candidate.rank)
     return new Map(ranked.reverse().map((found) => [found.candidate.name, found]))
+  }
+
+  /** Every session's start waits for this, so a provider that fails or is late is reported and left out. */
+  private async listOf(
+    { ctx, item: provider }: Registration<Contract.HostedSkillProvider>,
+    lookup: Contract.SkillLookup,
+  ): Promise<Found[]> {
+    if (this.overdue.has(provider)) return []
+    let outcome: readonly Contract.SkillCandidate[] | string | undefined
+    const listing = Promise.try(() => provider.list(lookup)).then(
+      (candidates) => (outcome = candidates),
+      (error: Error) => (outcome = error.message),
+    )
+    await waitAtMost(listing, fixedLimits.skillListMs)
+    if (typeof outcome === 'object') return outcome.map((candidate) => ({ candidate, provider }))
+    this.overdue.add(provider)
+    void listing.then(() => this.overdue.delete(provider))
+    const why = outcome ?? `it did not list them within ${fixedLimits.skillListMs} ms`
+    ctx.logger.warn(`The skills of "${provider.name}" were left out: ${why}`)
+    return []
   }
 }
