@@ -165,9 +165,10 @@ export class Resolver {
   #confinedKeeper(
     { packageDir, installedDigest, isMcpClient }: Source,
     { cell: kind, code }: Bundle,
-    { authority, home }: OwnSandbox,
+    own: OwnSandbox,
     session?: Scope,
   ): CellKeeper {
+    const { authority, home } = own
     const owner = { core: this.#core, authority, session }
     const worker = kind === 'worker' ? { packageDir, seesPrograms: isMcpClient } : undefined
     return new CellKeeper(owner, (alone) => {
@@ -179,7 +180,12 @@ export class Resolver {
         ...(installedDigest && { [packageVariable]: packageDir! }),
         ...(authority.may('shell') && { TMPDIR: join(home, '.tmp') }),
       }
-      return runner.startCell({ kind, code, env, proxied: worker !== undefined }, owner)
+      const cell = runner.startCell({ kind, code, env, proxied: worker !== undefined }, owner)
+      // The next cell knows nothing of the programs that this one left, and after a quarantine there is no next.
+      cell.onDeath.add(
+        () => void this.#runners.endSession(own, () => this.#ctx.parallel('internal/sandbox-ending', own)),
+      )
+      return cell
     })
   }
 

@@ -2,8 +2,10 @@
 import { chmodSync } from 'node:fs'
 import { dirname } from 'node:path'
 import { expect, test } from 'vitest'
+import { eventually, sleeper } from '../../host/sandbox/fixtures/scene.ts'
 import { bash, Project } from '../support/cli.ts'
 import { describeBackends } from '../support/docker.ts'
+import { Workbench } from '../support/workbench.ts'
 import { serve, toolPlugin, writePackage } from './packages.ts'
 
 const top = `import { writeFileSync } from 'node:fs'
@@ -92,4 +94,23 @@ test("the model reads and runs the files of an installed plugin's skills, and no
   expect(shown).not.toMatch(/index\.js|audit/)
   await project.cordon(['plugin', 'revoke', 'pack', 'prompt:add'])
   expect((await project.calls([look])).results[0]).not.toContain('checked')
+})
+
+test("what a plugin has left running in its own sandbox ends with the plugin's cell", async () => {
+  const { command, count } = sleeper()
+  const body = `if (args.crash) process.exit(1)
+    return said(await ctx.shell.run({ command: ${JSON.stringify(`${command} &`)} }))`
+  const project = new Workbench({}, { env: {} })
+  project.policy({ rules: [{ for: 'plugin', allow: { permissions: ['shell'] } }] })
+  const args = project.plugin('leaver', toolPlugin('leaver', body, { top, inject: ['shell'] }))
+  await project.session(
+    async ({ use }) => {
+      await use('leaver')
+      await expect.poll(count, eventually).toBe(1)
+      await use('leaver', { crash: true })
+      await expect.poll(count, eventually).toBe(0)
+      expect(await use('bash', { command: 'echo goes on' })).toBe('goes on')
+    },
+    { args },
+  )
 })
