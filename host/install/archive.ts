@@ -50,10 +50,10 @@ export async function unpack(input: AsyncIterable<Uint8Array>, target: string, l
 }
 
 /** Dependencies are installed afresh, so a folder's own are left behind. */
-export function copyFolder(source: string, target: string, home: string): void {
+export function copyFolder(source: string, target: string, home: string, leftOut?: RegExp): void {
   const root = realPath(source)
   const skips = (name: string): boolean =>
-    /(^|\/)(\.git|node_modules)$/.test(name) || join(root, name) === realPath(home)
+    /(^|\/)(\.git|node_modules)$/.test(name) || leftOut?.test(name) || join(root, name) === realPath(home)
   mkdirSync(target)
   for (const { name, stats } of filesOf(root, skips)) {
     const [from, to] = [join(root, name), join(target, name)]

@@ -12,6 +12,10 @@ import { assertSelfContained, refusal } from './tree.ts'
 export interface LockedPackage {
   resolved?: string
   link?: boolean
+  os?: string[]
+  cpu?: string[]
+  /** Ours: it was installed, and is not for some platforms only. */
+  isExpected?: boolean
   hasInstallScript?: boolean
   dependencies?: Ranges
   optionalDependencies?: Ranges
@@ -131,6 +135,18 @@ function both(first: string, second: string): string {
   return [...new Set(ways)].slice(-100).join(' || ')
 }
 
+/** npm passes over an optional package that it cannot fetch, and most are optional here. Notes what a restore must find. */
+function assertRestored(root: string, { name }: Manifest, { packages }: NpmLock): void {
+  for (const [path, each] of Object.entries(packages)) {
+    const isThere = existsSync(join(root, path))
+    if (each.isExpected && !isThere) {
+      const remedy = `Check your registry and try again, or run: cordon plugin update ${name}`
+      throw refusal(`npm could not fetch ${path.split('node_modules/').at(-1)}, which the lockfile records. ${remedy}`)
+    }
+    if (path && isThere && !each.os && !each.cpu) each.isExpected = true
+  }
+}
+
 export async function installDependencies(
   root: string,
   manifest: Manifest,
@@ -169,10 +185,7 @@ export async function installDependencies(
   const first = await install(fromRegistry((locked as NpmLock | undefined)?.packages?.['']?.optionalDependencies))
   const peers = locked ? {} : missingPeers(root, first, loads)
   const lock = Object.keys(peers).length > 0 ? await install(peers) : first
-
-  // A dependency's own dependency could name an archive among the user's files.
-  const stolen = Object.entries(lock.packages).find(([, { resolved = '' }]) => /^file:(\/|~|.*\.\.)/.test(resolved))
-  if (stolen) throw refusal(`The dependency ${stolen[0]} is a file outside the package. Do not trust it.`)
+  assertRestored(root, manifest, lock)
   for (const file of [lockFile, join(root, 'node_modules', '.package-lock.json')]) rmSync(file, { force: true })
   renameSync(`${root}.json`, manifestFile)
   return lock

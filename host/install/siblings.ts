@@ -16,13 +16,15 @@ export interface Repository {
   top: string
   /** The plugin's place in it. */
   folder: string
-  /** Where not all of it came with the plugin, the patterns of the folders that did. */
+  /** Where not all of it came with the plugin, the patterns of the folders that did, or with `!` did not. */
   members?: string[]
 }
 
 export const siblingsFolder = 'cordon-siblings'
 
 const fields = ['dependencies', 'optionalDependencies', 'peerDependencies', 'devDependencies']
+/** The user named the plugin and not its siblings, whose folders may hold their keys. */
+const keyFiles = /(^|\/)\.(env(rc|\..*)?|npmrc)$/
 const inRepository = /^(workspace|link|portal):|^(file:)?\.\.(\/|$)/
 
 function pnpmSettings(top: string): Record<string, unknown> {
@@ -32,7 +34,13 @@ function pnpmSettings(top: string): Record<string, unknown> {
 }
 
 function isMember(folder: string, { top, members }: Repository): boolean {
-  return members?.some((pattern) => matchesGlob(relative(top, folder), pattern)) ?? true
+  if (!members) return true
+  const place = relative(top, folder)
+  const matches = (pattern: string): boolean => matchesGlob(place, normalize(`${pattern}/.`))
+  // `!a/**` leaves out `a` itself too.
+  const leavesOut = (pattern: string): boolean => matches(pattern) || matches(pattern.replace(/\/\*\*$/, ''))
+  const { listed = [], excluded = [] } = Object.groupBy(members, (each) => (each[0] === '!' ? 'excluded' : 'listed'))
+  return place !== '' && listed.some(matches) && !excluded.some((pattern) => leavesOut(pattern.slice(1)))
 }
 
 /** Around a folder on this machine are the user's own files, so only a workspace that lists it counts. */
@@ -40,7 +48,7 @@ export function workspaceAround(folder: string): Repository {
   for (const top of [...selfAndAncestors(folder)].slice(1)) {
     const { workspaces } = manifestOf(top) ?? {}
     const listed = [pnpmSettings(top).packages, Object(workspaces).packages ?? workspaces].flat()
-    const members = listed.flatMap((each) => (/^(?!!)./.test(String(each ?? '')) ? [normalize(`${each}/.`)] : []))
+    const members = listed.filter((each) => typeof each === 'string')
     if (isMember(folder, { top, folder, members })) return { top, folder, members }
   }
   return { top: folder, folder }
@@ -58,7 +66,7 @@ export function packagesIn(repository: Repository): [folder: string, manifest: M
 
 /**
  * Copies in the packages of its repository that the plugin depends on, and those in `mounted` that it
- * does not declare. Gives their folders by name, and its manifest with the ranges that `catalog:` stands for.
+ * does not declare. Gives their folders by name, their places in the repository, and its manifest with the ranges that `catalog:` stands for.
  */
 export async function takeSiblings(
   root: string,
@@ -66,7 +74,7 @@ export async function takeSiblings(
   mounted: string[],
   open: () => Promise<Repository>,
   home: string,
-): Promise<{ manifest: Manifest; siblings: Ranges }> {
+): Promise<{ manifest: Manifest; siblings: Ranges; places: string[] }> {
   const ranges = fields.flatMap((field) => rangesIn(manifest, field))
   const undeclared = mounted.filter(
     (name) =>
@@ -78,7 +86,7 @@ export async function takeSiblings(
   const leans = ranges.some(
     ([name, range]) => !suppliedName(name) && (inRepository.test(range) || range.startsWith('catalog:')),
   )
-  if (!leans && undeclared.length === 0) return { manifest, siblings: {} }
+  if (!leans && undeclared.length === 0) return { manifest, siblings: {}, places: [] }
   const repository = await open()
   const packages = packagesIn(repository)
   const { catalog, catalogs } = pnpmSettings(repository.top)
@@ -97,7 +105,7 @@ export async function takeSiblings(
     const settle = (field: string): [string, string][] =>
       rangesIn(original, field).flatMap(([name, range]): [string, string][] => {
         const listName = /^catalog:(.*)/.exec(range)?.[1]
-        const list = Object(catalogs)[listName || 'default'] ?? catalog
+        const list = { default: catalog, ...Object(catalogs) }[listName || 'default']
         if (listName !== undefined) return [[name, String(Object(list)[name] ?? range)]]
         const isWanted = inRepository.test(range) && (field === 'dependencies' || imported.has(name))
         return isWanted && take(name, resolve(folder, range.replace(/^\w+:/, ''))) ? [] : [[name, range]]
@@ -112,9 +120,10 @@ export async function takeSiblings(
   for (const [name, [folder, original]] of taken) {
     const copy = join(root, (siblings[name] = join(siblingsFolder, name)))
     mkdirSync(dirname(copy), { recursive: true })
-    copyFolder(folder, copy, home)
+    copyFolder(folder, copy, home, keyFiles)
     assertSelfContained(copy)
     writeFileSync(join(copy, 'package.json'), JSON.stringify(settled(original, folder, copy)))
   }
-  return { manifest: own, siblings }
+  const places = Array.from(taken.values(), ([folder]) => relative(repository.top, folder) || '.')
+  return { manifest: own, siblings, places }
 }

@@ -37,7 +37,7 @@ export interface Staged {
   willNotWork: string[]
   /** The settings of the MCP servers that it mounts, as it wrote them. */
   servers: Partial<McpServerConfig>[]
-  /** The other packages of its repository that it now holds. */
+  /** The other folders of its repository that it now holds. */
   siblings: string[]
 }
 
@@ -85,15 +85,18 @@ export async function stage(
   }
 
   const loads = loadsOf(root, pluginRows)
-  const { manifest: settled, siblings } = await takeSiblings(
+  const {
+    manifest: settled,
+    siblings,
+    places,
+  } = await takeSiblings(
     root,
     manifest,
     pluginRows.map((row) => packageNameOf(row.name)),
     async () => (await source.repository?.()) ?? { top: root, folder: root },
     around.home,
   )
-  const hasSiblings = Object.keys(siblings).length > 0
-  const content = hasSiblings ? treeDigest(root) : fetched
+  const content = places.length > 0 ? treeDigest(root) : fetched
   if (locked && (content !== locked.content || name !== locked.name)) {
     const remedy = `To review what it holds now, run: cordon plugin update ${locked.name}`
     throw refusal(`${source.spec} is no longer what the lockfile records. ${remedy}`)
@@ -135,7 +138,9 @@ export async function stage(
     ...pluginRows
       .filter((row) => row.disabled === true)
       .map(({ id }) => `The row "${id}", until you put "- { id: ${id}, disabled: false }" in your cordis.patch.yml`),
-    ...(lacking.length > 0 ? [`Whatever loads ${lacking.join(', ')}, which your registry did not give`] : []),
+    ...(lacking.length > 0
+      ? [`Whatever loads ${lacking.join(', ')}, which could not be had from your registries`]
+      : []),
     ...(unscripted.length > 0
       ? [`Whatever needs the install scripts of ${unscripted.join(', ')}: --allow-scripts runs them in a sandbox`]
       : []),
@@ -152,7 +157,7 @@ export async function stage(
     edits,
     willNotWork,
     servers,
-    siblings: Object.keys(siblings),
+    siblings: places,
   }
 }
 

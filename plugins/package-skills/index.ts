@@ -29,12 +29,17 @@ export async function apply(
     return text
   }
 
-  const files = [...customSkillDirs, bundledSkillDir].filter(Boolean).flatMap((given) => {
-    const folder = resolve(root, given)
-    const found = isInside(root, folder) ? globSync(['*/SKILL.md', '*.md'], { cwd: folder, exclude: ['README*'] }) : []
-    if (!isInside(root, folder)) ctx.logger.warn(`A skill folder outside the package is not supported: ${given}`)
-    return found.sort().map((file) => join(folder, file))
-  })
+  const files = [customSkillDirs, bundledSkillDir]
+    .flat()
+    .filter(Boolean)
+    .flatMap((given) => {
+      const folder = resolve(root, given)
+      const found = isInside(root, folder)
+        ? globSync(['*/SKILL.md', '*.md'], { cwd: folder, exclude: ['README*'] })
+        : []
+      if (!isInside(root, folder)) ctx.logger.warn(`A skill folder outside the package is not supported: ${given}`)
+      return found.sort().map((file) => join(folder, file))
+    })
 
   const parse = async (file: string): Promise<ParsedSkill> =>
     parseSkill('skills', file.replace(/(\/SKILL)?\.md$/, '/SKILL.md'), read(file))
