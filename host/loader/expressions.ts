@@ -22,7 +22,7 @@ export class ExpressionValues {
     const fresh = new Map<string, Expression>()
     const collect = (row: Row): void => {
       if (row.disabled === true) return
-      for (const { source, layer } of expressionsIn([row.disabled, row.inject, row.intercept, row.config])) {
+      for (const { source, layer } of expressionsOf(row)) {
         const key = keyOf({ source, layer, row })
         if (this.#values.has(key)) values.set(key, this.#values.get(key)!)
         else fresh.set(key, { source, layer, row })
@@ -51,6 +51,11 @@ export class ExpressionValues {
     this.#values = values
   }
 
+  /** The next `load` evaluates this package's expressions again. */
+  forget(owner: string): void {
+    for (const key of this.#values.keys()) if (JSON.parse(key)[0] === owner) this.#values.delete(key)
+  }
+
   /** A copy of one of `row`'s fields with its expressions replaced by their values. */
   async fill<T>(row: Row, field: T): Promise<T> {
     const pending = expressionsIn(field).map(({ source, layer }) => this.#values.get(keyOf({ source, layer, row })))
@@ -63,6 +68,10 @@ export class ExpressionValues {
   }
 }
 
+export function expressionsOf({ disabled, inject, intercept, config }: Row): JsExpression[] {
+  return expressionsIn([disabled, inject, intercept, config])
+}
+
 function expressionsIn(value: unknown): JsExpression[] {
   const found: JsExpression[] = []
   mapExpressions(value, (expression) => found.push(expression))
@@ -70,5 +79,5 @@ function expressionsIn(value: unknown): JsExpression[] {
 }
 
 function keyOf({ source, layer, row }: Expression): string {
-  return JSON.stringify([row.id, layer.file, source])
+  return JSON.stringify([layer.owner, row.id, layer.file, source])
 }

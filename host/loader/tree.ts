@@ -7,7 +7,7 @@ import { FiberState, type Context, type Fiber } from '../../kernel/index.ts'
 import { exitCodes, UserError } from '../errors.ts'
 import { settle, within } from './deadline.ts'
 import { entryOf, explainPending, withDescendants, type Entry } from './entries.ts'
-import { ExpressionValues } from './expressions.ts'
+import { expressionsOf, ExpressionValues } from './expressions.ts'
 import { planRows, type Plan } from './plan.ts'
 import { fatalError, problemOf } from './problems.ts'
 import type { Problem, Resolved, RowTreeOptions } from './resolved.ts'
@@ -56,6 +56,26 @@ export class RowTree {
     const changed = new Set(changedFiles)
     return this.#enqueue(async () => {
       if (this.files().some((file) => changed.has(file))) await this.#reconcile(this.#rows, changed)
+    })
+  }
+
+  /**
+   * Evaluates a package's `!!js` again. If it has lost sight of something, the rows that hold its values stop at once
+   * and are mounted afresh, so that neither a restart nor a roll-back hands those values over again.
+   */
+  reevaluate(owner: string, hasLost: boolean): Promise<void> {
+    const isStale = ({ current }: Slot): boolean =>
+      hasLost && !!current && expressionsOf(current.row).some(({ layer }) => layer.owner === owner)
+    const stopStale = (): Promise<unknown> =>
+      Promise.all([...this.#slots.values()].filter(isStale).map((slot) => slot.stop()))
+    if (this.#mounted) stopStale().catch(() => {})
+    return this.#enqueue(async () => {
+      if (!this.#mounted) return
+      // A change that was under way may have started one again.
+      await stopStale()
+      for (const [id, slot] of this.#slots) if (isStale(slot)) this.#slots.delete(id)
+      this.#values.forget(owner)
+      await this.#reconcile(this.#rows, new Set())
     })
   }
 
