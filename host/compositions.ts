@@ -5,7 +5,7 @@ import type { Core } from './core.ts'
 import { composeInstalled } from './install/installed.ts'
 import { flatten, RowTree, watchFiles } from './loader/index.ts'
 import type { ComposeOptions, Composition, FileWatcher, Layer, Row } from './loader/index.ts'
-import { evaluateExpressions } from './plugins/expressions.ts'
+import { evaluateExpressions, followSecrets } from './plugins/expressions.ts'
 import type { Resolver } from './plugins/resolver.ts'
 import { withScope } from './services/caller.ts'
 import type { LiveSession } from './services/sessions/index.ts'
@@ -48,6 +48,10 @@ export class Compositions {
     const insertedBy = { layer: programLayer, position: programLayer.label }
     this.#extraRows = extraRows.map((row) => ({ ...row, baseDir: process.cwd(), insertedBy, setBy: {} }))
     this.host = this.#tree(ctx)
+    followSecrets(parts.core, (owner, hasLost) => {
+      for (const tree of [this.host, ...this.sessions.values()])
+        tree.reevaluate(owner, hasLost).catch((error: Error) => parts.core.notify(error.message))
+    })
   }
 
   of(preset: string): Composition {

@@ -1,6 +1,6 @@
 import { execFileSync } from 'node:child_process'
-import { readFileSync, rmSync, writeFileSync } from 'node:fs'
-import { join } from 'node:path'
+import { globSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs'
+import { dirname, join } from 'node:path'
 import { expect, test } from 'vitest'
 import { Project } from '../support/cli.ts'
 import { pack, serve, startRegistry, storeOf, toolPlugin, writePackage } from './packages.ts'
@@ -44,6 +44,18 @@ test("npm requests only what the user's registries hold or list", { timeout: 120
   const refusal = `${url}, outside your registries`
   expect((await add(project, using('by-url'))).stderr).toContain(refusal)
   expect((await add(project, using('by-lock'))).stderr).toContain(refusal)
+  const leafFolder = join(project.root, 'packages', 'leaf')
+  for (const [name, path] of Object.entries({ 'by-archive': `${leafFolder}.tgz`, 'by-folder': leafFolder })) {
+    const packages = { 'node_modules/leaf': { version: '1.0.0', resolved: `file:${path}` } }
+    const files = { ...relay, 'npm-shrinkwrap.json': JSON.stringify({ lockfileVersion: 3, packages }) }
+    publish(writePackage(project, name, files, { dependencies: { leaf: '1' }, _hasShrinkwrap: true }))
+    expect((await add(project, using(name))).stderr).toContain(`outside the package: ${path}`)
+  }
+  const program = join(writePackage(project, 'mine', leaf, { bin: 'index.js' }), 'index.js')
+  const { mode } = statSync(program)
+  publish(writePackage(project, 'by-link', leaf, { dependencies: { mine: `file:${dirname(program)}` } }))
+  expect((await add(project, using('by-link'))).stderr).toContain('outside the package')
+  expect(statSync(program).mode).toBe(mode)
   const added = await add(project, using('@team/relay'))
   expect(added.code, added.stderr).toBe(0)
   expect((await project.calls([call('use')])).results).toEqual(['leaf'])
@@ -77,7 +89,7 @@ test(
     const core = "import base from 'base'\nimport listed from 'listed'\nexport default [base, listed] as string[]"
     writePackage(project, 'base', { 'src/index.ts': "export default 'base' as string" }, unbuilt)
     const dependencies = { base: 'link:../base', listed: 'catalog:' }
-    writePackage(project, 'core', { 'src/index.ts': core }, { ...unbuilt, dependencies })
+    writePackage(project, 'core', { 'src/index.ts': core, '.env': 'KEY=1' }, { ...unbuilt, dependencies })
     writePackage(project, 'second', { 'src/index.ts': toolPlugin('of_sibling', 'return "mounted"') }, unbuilt)
     const top =
       "import core from 'core'\nimport helper from '@deepseek-ai/dsh-helper'\nimport older from '@deepseek-ai/dsh-fs'\nimport open from '@deepseek-ai/dsh-open'\nexport const later = () => import('gone')"
@@ -97,6 +109,7 @@ test(
       },
     )
     const repository = join(project.root, 'packages')
+    project.write('../packages/pnpm-workspace.yaml', "packages: ['*', '!core/**']")
     expect((await add(project, folder)).stderr).toContain('core is workspace:^, which Cordon does not install')
     project.write('../packages/pnpm-workspace.yaml', "packages: ['*']\ncatalog: { listed: ^1 }")
     expect((await add(project, folder, '--dry-run')).stdout).toContain('It holds core, second, base')
@@ -113,7 +126,12 @@ test(
     expect(stdout).toContain('Whatever loads gone,')
     expect(stdout).not.toMatch(/forked|compiler/)
 
+    expect(globSync('cordon-siblings/core/{.env,package.json}', { cwd: storeOf(project)[0] })).toHaveLength(1)
+
     rmSync(storeOf(project)[0]!, { recursive: true })
+    const npm_config_registry = `http://${await serve((_, response) => response.writeHead(503).end())}/`
+    const env = { npm_config_registry, npm_config_cache: join(project.root, 'empty-cache') }
+    expect((await project.cordon(['plugin', 'add', '--yes'], { env })).stderr).toContain('which the lockfile records')
     const restored = await project.cordon(['plugin', 'add'])
     expect(restored.code, restored.stderr).toBe(0)
     const { results } = await project.calls(['of_main', 'of_sibling', 'of_dsh'].map(call))

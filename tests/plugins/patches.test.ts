@@ -1,5 +1,6 @@
-import { expect, test } from 'vitest'
+import { expect, test, vi } from 'vitest'
 import { bash, Project } from '../support/cli.ts'
+import { toolResults } from '../support/model-server.ts'
 import { toolPlugin, writePackage } from './packages.ts'
 
 const plugin = (project: Project, ...args: string[]) => project.cordon(['plugin', ...args])
@@ -55,5 +56,14 @@ test("what the code names is a hint that --yes leaves, and a patch's expressions
     ...['tool:grep', 'tool:web_search', 'tools:call', 'workspace:read'],
   ])
   await plugin(project, 'grant', 'maps', 'secret:MAPS_API_KEY')
-  expect((await project.calls([{ name: 'keys', args: {} }])).results).toEqual(['13,'])
+  // The model goes on calling, and the test changes the grants from outside meanwhile.
+  const model = await project.model(() => ({ calls: [bash('sleep 0.2'), { name: 'keys', args: {} }] }))
+  project.start(['run', '--max-steps', '1000', 'watch'])
+  const sees = (text: string) =>
+    vi.waitFor(() => expect(toolResults(model.requests.at(-1)!).at(-1)).toBe(text), { timeout: 60_000 })
+  await sees('13,')
+  await plugin(project, 'revoke', 'maps', 'secret:MAPS_API_KEY')
+  await sees(',')
+  await plugin(project, 'grant', 'maps', 'secret:OTHER_TOKEN')
+  await sees(',14')
 })
