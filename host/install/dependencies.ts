@@ -71,7 +71,7 @@ function wantedBy(root: string, manifest: Manifest, { loads, forBuild }: Partial
   // drops the others, and then finds no prerelease.
   const asInDsh = ([name, range]: [string, string]): [string, string] =>
     !forBuild && name.startsWith('@deepseek-ai/dsh-') && !notFromRegistry.test(range)
-      ? [name, /^(\*|x|latest|>=0(\.0){0,2})?$/.test(range) ? rangeInDsh(name) : `${range} || ${rangeInDsh(name)}`]
+      ? [name, `${range.replace(/^(\*|x|latest|>=0(\.0){0,2})?$/, '>=0.0.1')} || ${rangeInDsh(name)}`]
       : [name, range]
   const implied = [...['devDependencies', 'peerDependencies'].flatMap(listed).map(asInDsh), ...listed('dependencies')]
   const ofDsh = [...(loads?.ever ?? [])].filter((name) => isDsh(name) && isWanted(name) && !/dsh-client-/.test(name))
