@@ -101,7 +101,6 @@ export class Harness {
     ctx.plugin(Experiments, { core, runners, harness: this })
     ctx.plugin(Commands)
     ctx.plugin(Skills, { workspace: core.workspace })
-    runners.skillFolders = async () => (ctx.get('skills') as unknown as Skills).foldersInPackages()
     ctx.plugin(Web, { core })
     ctx.plugin(UserFiles, { core })
     ctx.plugin(UserQuestions)
@@ -119,6 +118,10 @@ export class Harness {
     const presets = { core, defaultPreset: preset, checkPreset: (name: string) => void this.compositions.of(name) }
     ctx.plugin(Surroundings, presets)
     ctx.plugin(Agents, { ...presets, mountPreset: (session) => this.compositions.mountPreset(session) })
+    runners.packageFolders = async () => [
+      ...(await (ctx.get('skills') as unknown as Skills).foldersInPackages()),
+      ...resolver.scriptFolders(),
+    ]
     ctx.on('internal/fatal', (error, session) => {
       const affected = this.agents.list().filter((agent) => (session ?? agent.session) === agent.session)
       for (const agent of affected) agent.cancel({ kind: 'hook', reason: error.message })

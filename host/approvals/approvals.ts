@@ -46,6 +46,8 @@ const maxRefusals = 1_000
 export class Approvals {
   /** With none, every request that needs an answer is refused at once. */
   answerer: Answerer | undefined
+  /** The ids of the sessions whose questions are rejected unasked. */
+  readonly silenced = new Set<string | undefined>()
   readonly #options: ApprovalsOptions
   readonly #queue = new MergingQueue<Outcome>()
   readonly #sessionGrants = new Map<string | undefined, Map<string, Held>>()
@@ -70,6 +72,7 @@ export class Approvals {
 
     let outcome = this.#settled(item)
     if (outcome && isApproved(outcome)) return outcome
+    if (this.silenced.has(sessionId)) outcome = 'rejected'
     if (!outcome) {
       const key = JSON.stringify([sessionId, grantKey(item), toolCall?.callId, toolCall?.argumentsHash, item.isSingle])
       const lane = this.answerer?.isPerSession ? sessionId : undefined

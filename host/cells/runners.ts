@@ -45,8 +45,8 @@ export class Runners {
   /** Configuration that takes effect with the user's authority. A sandbox that can see one cannot write it. */
   readonly protectedFiles: Set<string>
   readonly gitWatch: GitWatch
-  /** The folders of installed plugins that a session's sandbox shows, so that the model can use their skills' files. */
-  skillFolders = async (): Promise<string[]> => []
+  /** The parts of installed packages that a session's sandbox shows: skills' files, and plugins' scripts. */
+  packageFolders = async (): Promise<string[]> => []
   readonly #core: Core
   readonly #all = new Set<Runner>()
   readonly #shared = new Map<string | Scope, Runner>()
@@ -129,7 +129,7 @@ export class Runners {
       const [own, ...paths] = this.#viewOf(scope, this.#mountable.bind(this))
       const spec = async (backend: string): Promise<SandboxSpec> => {
         audit.record({ type: 'sandbox', principal, sessionId: session?.id, backend, workspace })
-        const packages = plugin ? [plugin.packageDir ?? []].flat() : await this.skillFolders()
+        const packages = plugin ? [plugin.packageDir ?? []].flat() : await this.packageFolders()
         return sessionSpec({
           ...{ sessionId: scope.id, workspace, home, env, nodeArgs: runnerArgs({ holds: 'workers' }) },
           plugin: plugin && { name: principal.name, home: plugin.home },

@@ -8,6 +8,8 @@ import { fileError } from '../files/private-file.ts'
 import { dataOf } from '../plugins/data.ts'
 import { GrantStore, loadPolicy, type LoadedPolicy } from '../policy/index.ts'
 import { entriesOf, realPath } from '../sandbox/files.ts'
+import { sessionsNamedBy } from '../services/sessions/names.ts'
+import { removeSession } from '../services/sessions/remove.ts'
 import { oneLine } from '../terminal-text.ts'
 import { suggest } from '../text/nearest.ts'
 import { heldBy, principalOf, settle, storeGrants, type Consent, type Held } from './consent.ts'
@@ -117,10 +119,12 @@ export class Installer {
     return revoked
   }
 
-  /** Its home, storage and settings stay unless `purge` is set. */
+  /** Its home, storage, settings and named sessions stay unless `purge` is set. */
   async remove(name: string, { purge = false }: { purge?: boolean } = {}): Promise<void> {
     const home = this.#home
     lockedEntry(home, name)
+    // First, since one that is open cannot be removed, and the command can then be repeated.
+    if (purge) for (const id of sessionsNamedBy(home, name)) await removeSession(home, id)
     await withFileLock(`${lockPath(home)}.lock`, async () => {
       const entry = lockedEntry(home, name)
       await writeLock(

@@ -5,6 +5,7 @@ import { dirname } from 'node:path'
 import type { Policy } from '../../policies/index.ts'
 import { withFileLock } from '../files/lock.ts'
 import { dataOf } from '../plugins/data.ts'
+import { sessionsNamedBy } from '../services/sessions/names.ts'
 import { heldBy, principalOf, rowsIn, settle, storeGrants, type Consent, type Held } from './consent.ts'
 import type { DryRun } from './dry-run.ts'
 import { lockPath, readLock, storePath, writeLock, type LockEntry } from './lockfile.ts'
@@ -86,7 +87,7 @@ export class Proposal {
       ...(staged.siblings.length > 0 ? [`It holds ${staged.siblings.join(', ')}, from beside it`] : []),
       ...run.unanswered,
       ...(this.entry.ranScripts ? ['Its scripts have run, in a sandbox'] : []),
-      ...(!previous && dataOf(home, name).some((path) => existsSync(path))
+      ...(!previous && (dataOf(home, name).some((path) => existsSync(path)) || sessionsNamedBy(home, name).length > 0)
         ? ['It gets the data that an earlier plugin of this name left']
         : []),
     ]

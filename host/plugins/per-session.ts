@@ -4,7 +4,7 @@ import type { ObjectSchema } from '../../isolates/guest/describe.ts'
 import { catalogue } from '../../isolates/wire/catalogue.ts'
 import type { AnyFunction } from '../../isolates/wire/codec.ts'
 import { FiberState, Service, ValidationError, type Context, type Fiber, type Plugin } from '../../kernel/index.ts'
-import type { ProcessEvent, SubprocessProvider } from '../../sdk/contracts/subprocess.ts'
+import type { SubprocessProvider } from '../../sdk/contracts/subprocess.ts'
 import { HarnessError } from '../../sdk/errors.ts'
 import type { CellKeeper } from '../cells/keeper.ts'
 import { checkRealm } from '../cells/provided-services.ts'
@@ -116,29 +116,19 @@ function router(
   providerFor: (sandbox: Scope, service: string) => Promise<Provider>,
 ): object {
   const methods = Object.entries(catalogue.services[service]!).map(([method, { mode, permission }]) => {
-    async function callIn(sandbox: Scope, args: unknown[]): Promise<unknown> {
+    const mayChangeFiles = permission === 'workspace:write' || method === 'run' || method === 'launch'
+    async function call(this: { ctx: Context }, ...args: unknown[]): Promise<unknown> {
+      const sandbox = sandboxFor(this.ctx, service)
+      if (sandbox instanceof OwnSandbox && mayChangeFiles) refuseWhilePlanning(ctx, `${service}.${method}`)
       const provider = await providerFor(sandbox, service)
       if (permission !== 'workspace:read') await ctx.serial('internal/workspace-changing')
       return provider[method]!(...args)
     }
-    async function call(this: { ctx: Context }, ...args: unknown[]): Promise<unknown> {
-      return callIn(sandboxFor(this.ctx, service, args), args)
-    }
     function stream(this: { ctx: Context }, ...args: unknown[]): AsyncIterable<unknown> {
-      const sandbox = sandboxFor(this.ctx, service, args)
       let opened: Promise<AsyncIterator<unknown>> | undefined
-      let forget: (() => void) | undefined
       const iterator: AsyncIterator<unknown> = {
-        async next() {
-          const step = await (await (opened ??= callIn(sandbox, args) as NonNullable<typeof opened>)).next()
-          if (step.done) forget?.()
-          else if (sandbox instanceof OwnSandbox) forget ??= sandbox.follow(step.value as ProcessEvent)
-          return step
-        },
-        async return() {
-          forget?.()
-          return (await opened)?.return?.() ?? { done: true, value: undefined }
-        },
+        next: async () => (await (opened ??= call.apply(this, args) as NonNullable<typeof opened>)).next(),
+        return: async () => (await opened)?.return?.() ?? { done: true, value: undefined },
       }
       return { [Symbol.asyncIterator]: () => iterator }
     }
@@ -147,13 +137,20 @@ function router(
   return { ...Object.fromEntries(methods), [Service.tracker]: { property: 'ctx' }, ctx }
 }
 
-function sandboxFor(caller: Context, service: string, args: unknown[]): Scope {
+/** A call for no session may yet be work for one that plans, and a plugin's own sandbox is not read-only. */
+function refuseWhilePlanning(ctx: Context, call: string): void {
+  if (!ctx.root.get('sessions')?.list().some(isPlanning)) return
+  const remedy = "Leave plan mode, or make the call through agent.ctx or with a tool call's signal."
+  throw new HarnessError(`${call} is refused outside a session while one is in plan mode. ${remedy}`, 'PLAN_MODE')
+}
+
+function sandboxFor(caller: Context, service: string): Scope {
   const session = scopeOf(caller)
-  const own = ownSandboxServices.includes(service) ? ownSandboxes.get(callerOf(caller)) : undefined
-  // What is done for a session that plans must stay in its read-only sandbox.
-  if (own && (!session || (!isPlanning(session) && own.isNamedIn(args)))) return own
-  const open = session ? [session] : (caller.get('sessions')?.list() ?? []).filter((each) => !parents.has(each))
-  if (open.length === 1) return rootOf(open[0]!)
+  if (session) return rootOf(session)
+  const own = ownSandboxServices.includes(service) && ownSandboxes.get(callerOf(caller))
+  if (own) return own
+  const open = (caller.get('sessions')?.list() ?? []).filter((each) => !parents.has(each))
+  if (open.length === 1) return open[0]!
   const remedy = "Call it through agent.ctx, or pass a tool call's signal."
   throw new HarnessError(
     `${service} works in a session's sandbox, and ${open.length} sessions are open. ${remedy}`,

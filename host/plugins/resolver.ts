@@ -22,7 +22,7 @@ import type { Tools } from '../services/tools/index.ts'
 import { findBuiltin, type Builtin } from './builtins.ts'
 import { cellPlugin } from './cell-plugin.ts'
 import { ObservedAuthority } from './observer.ts'
-import { OwnSandbox } from './own-sandbox.ts'
+import { OwnSandbox, ownSandboxes, publicPartsOf } from './own-sandbox.ts'
 import { perSessionPlugin } from './per-session.ts'
 import { secretVariables } from './secrets.ts'
 import { locate, type Source } from './source.ts'
@@ -56,6 +56,14 @@ export class Resolver {
       this.#sharedKeeper(builtin)
         .running()
         .catch(() => {})
+  }
+
+  /** An installed plugin that runs commands in a session may run its own scripts there. */
+  scriptFolders(): string[] {
+    return [...this.#keepers].flatMap(({ owner: { authority } }) => {
+      const root = authority.principal.isInstalled && ownSandboxes.get(authority)?.packageDir
+      return root && authority.may('shell') ? publicPartsOf(root) : []
+    })
   }
 
   /** Ends every cell without asking its plugin. */
@@ -174,7 +182,7 @@ export class Resolver {
     return new CellKeeper(owner, (alone) => {
       const mayShare = !worker && !alone && authority.grants.defaultOnly
       const runner = mayShare ? this.#runners.community() : this.#runners.private({ authority, session, worker })
-      // Its commands run in another sandbox, which has its home but not its /tmp.
+      // The sandbox of its commands has its home but not its /tmp.
       const env = worker && {
         ...secretVariables(this.#core, authority),
         ...(installedDigest && { [packageVariable]: packageDir! }),

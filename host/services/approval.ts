@@ -2,6 +2,7 @@
 import { hash, randomUUID } from 'node:crypto'
 import { Service, type Context } from '../../kernel/index.ts'
 import { aCommand, describeDenial, forbids, theModel, type Decision, type Principal } from '../../policies/index.ts'
+import type { Agent } from '../../sdk/contracts/agents.ts'
 import type {
   AccessAnswer,
   AccessRequest,
@@ -9,6 +10,7 @@ import type {
   ApprovalRequest,
   Askable,
 } from '../../sdk/contracts/approval.ts'
+import type { Off } from '../../sdk/contracts/define.ts'
 import type { ToolExecution } from '../../sdk/contracts/tools.ts'
 import { HarnessError } from '../../sdk/errors.ts'
 import { isApproved, refusedDecision, type ToolCall } from '../approvals/index.ts'
@@ -22,12 +24,27 @@ type Question = Omit<ApprovalRequest, 'agent'> & Partial<ApprovalRequest>
 export class Approval extends Service {
   private readonly core: Core
   private readonly runners: Runners
+  /** What lifts each session's policy of never asking. */
+  private readonly silences = new WeakMap<Scope, Off>()
 
   constructor(ctx: Context, { core, runners }: { core: Core; runners: Runners }) {
     super(ctx, 'approval')
     this.core = core
     this.runners = runners
+    ctx.on('agent/disposed', ({ agent }) => this.silences.get(agent.session)?.())
     ctx.on('agent/status', ({ agent, status }) => void (status === 'idle' && this.lentOnce(agent.session)?.()))
+  }
+
+  setPolicy({ session }: Agent, policy: 'ask' | 'never'): void {
+    const { silenced } = this.core.approvals
+    this.silences.get(session)?.()
+    if (policy === 'ask') return
+    const silence = (): Off => (silenced.add(session.id), () => silenced.delete(session.id))
+    this.silences.set(session, this.ctx.effect(silence, 'approval policy'))
+  }
+
+  overrideOf({ id }: Scope): 'never' | undefined {
+    return this.core.approvals.silenced.has(id) ? 'never' : undefined
   }
 
   askable(): Askable {
@@ -108,7 +125,7 @@ export class Approval extends Service {
       })
       return (usersAnswer = isApproved(outcome) ? 'allowed-once' : outcome)
     }
-    if (!agent || !pluginsMayAnswer) return askUser()
+    if (!agent || !pluginsMayAnswer || this.overrideOf(agent.session)) return askUser()
     const outcome = await Promise.try(() =>
       this.ctx.waterfall(about(agent.session), 'approval/request', { ...question, agent }, askUser),
     ).catch((): ApprovalOutcome => 'unavailable')

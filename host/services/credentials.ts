@@ -1,4 +1,4 @@
-import { Service, type Context } from '../../kernel/index.ts'
+import { Context, Service } from '../../kernel/index.ts'
 import type { Core } from '../core.ts'
 import { credentialsHome } from '../plugins/data.ts'
 import { Credentials } from '../secrets/index.ts'
@@ -42,9 +42,14 @@ export class CredentialsService extends Service {
   async set(name: string, value: string | undefined): Promise<void> {
     const own = this.own()
     if (!own) throw new Error('Only a plugin of yours can keep credentials of its own')
-    if (value === undefined) return own.unset(name)
-    await own.set(name, value)
-    this.keepSecret(value)
+    await (value === undefined ? own.unset(name) : own.set(name, value))
+    if (value !== undefined) this.keepSecret(value)
+    const setter = callerOf(this.ctx).principal
+    const isSetter = (listener: Context): boolean => {
+      const { kind, name } = callerOf(listener).principal
+      return kind === setter.kind && name === setter.name
+    }
+    this.ctx.emit({ [Context.filter]: isSetter }, 'credentials/reference-updated', name)
   }
 
   unset(name: string): Promise<void> {

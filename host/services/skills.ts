@@ -4,7 +4,7 @@ import type { Off } from '../../sdk/contracts/define.ts'
 import type * as Contract from '../../sdk/contracts/skills.ts'
 import { fixedLimits } from '../../sdk/limits.ts'
 import { waitAtMost } from '../../sdk/wait.ts'
-import { ownSandboxes } from '../plugins/own-sandbox.ts'
+import { ownSandboxes, publicPartsOf } from '../plugins/own-sandbox.ts'
 import { isWithin } from '../sandbox/files.ts'
 import { callerOf, overlaps, scopeOf } from './caller.ts'
 import { Registrations, type Registration } from './registrations.ts'
@@ -69,7 +69,9 @@ export class Skills extends Service {
       if (!root) return []
       return (await this.listOf(provider, { cwd: this.workspace })).flatMap(({ candidate: { resourceBase: base } }) => {
         const path = base?.kind === 'directory' && join(base.path)
-        return path && isWithin(path, root) ? join(root, relative(root, path).split(sep)[0]!) : []
+        if (!path || !isWithin(path, root)) return []
+        const [top] = relative(root, path).split(sep)
+        return top ? join(root, top) : publicPartsOf(root)
       })
     })
     return (await Promise.all(lists)).flat()

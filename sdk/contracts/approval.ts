@@ -2,6 +2,7 @@ import { Type, type Static } from '@sinclair/typebox'
 import { Agent } from './agents.ts'
 import { event, method, Name, OneOf, Signal } from './define.ts'
 import type { Api, Listeners } from './define.ts'
+import { Session } from './sessions.ts'
 
 export const ApprovalRequest = Type.Object({
   agent: Agent,
@@ -34,6 +35,9 @@ export type Askable = Static<typeof Askable>
 
 export const approval = {
   request: method('async', 'tools:own', [ApprovalRequest], ApprovalOutcome),
+  /** With `never`, all that the agent's session would ask is rejected, until `ask` or until the plugin unloads. */
+  setPolicy: method('sync', 'approvals:answer', [Agent, OneOf('ask', 'never')]),
+  overrideOf: method('sync', 'agents:list', [Session], Type.Optional(OneOf('never'))),
   /** Which kinds of access the policy lets the user approve at all. */
   askable: method('sync', 'shell', [], Askable),
   requestAccess: method('async', 'shell', [AccessRequest], AccessAnswer),

@@ -1,6 +1,6 @@
 import { Type } from '@sinclair/typebox'
-import { method } from './define.ts'
-import type { Api } from './define.ts'
+import { event, method } from './define.ts'
+import type { Api, Listeners } from './define.ts'
 
 const Reference = Type.String({ pattern: '^[A-Za-z_][A-Za-z0-9_]{0,127}$' })
 
@@ -22,8 +22,14 @@ export const credentials = {
   ),
 }
 
+export const credentialEvents = {
+  /** The listener's own plugin has set or unset this name. */
+  'credentials/reference-updated': event('emit', { listen: 'basic' }, [Reference]),
+}
+
 declare module '../../kernel/index.ts' {
   interface Context {
     credentials: Api<typeof credentials>
   }
+  interface Events extends Listeners<typeof credentialEvents> {}
 }

@@ -4,7 +4,7 @@ import { approval, approvalEvents } from './approval.ts'
 import { attachments } from './attachments.ts'
 import { commandLine } from './command-line.ts'
 import { commands } from './commands.ts'
-import { credentials } from './credentials.ts'
+import { credentialEvents, credentials } from './credentials.ts'
 import type { EventContract, Methods, ObjectContract } from './define.ts'
 import { experiments } from './experiments.ts'
 import { fs, fsEvents } from './fs.ts'
@@ -90,6 +90,7 @@ export const objectContracts: Record<string, ObjectContract> = {
 export const eventContracts: Record<string, EventContract> = {
   ...agentEvents,
   ...approvalEvents,
+  ...credentialEvents,
   ...fsEvents,
   ...llmEvents,
   ...planModeEvents,

@@ -2,7 +2,7 @@ import { expect, test } from 'vitest'
 import { Project } from '../support/cli.ts'
 import { toolResults } from '../support/model-server.ts'
 import { serve } from '../support/web.ts'
-import { toolPlugin } from './packages.ts'
+import { toolPlugin, writePackage } from './packages.ts'
 
 const outcome = 'const outcome = (work) => Promise.try(work).catch(({ message }) => message)'
 
@@ -156,4 +156,19 @@ test('a plugin of the web app is told the model while no session is open', async
   const { origin, token } = await serve(project, { args })
   const reply = await fetch(`${origin}/which/model`, { headers: { authorization: `Bearer ${token}` } })
   expect(await reply.json()).toEqual({ provider: 'deepseek', model: 'chosen' })
+})
+
+test('the sessions that a plugin named count as its data', async () => {
+  const project = new Project()
+  const body = "return (await ctx.agents.create({ sessionId: 'chat' })).agent.id"
+  const folder = writePackage(project, 'bridge', { 'index.js': toolPlugin('bridge', body, { inject: ['agents'] }) })
+  const add = () => project.cordon(['plugin', 'add', '-y', '--grant', 'agents:create', folder])
+  await add()
+  await project.calls([{ name: 'bridge', args: {} }])
+  await project.cordon(['plugin', 'remove', 'bridge'])
+  expect((await add()).stdout).toContain('the data that an earlier plugin of this name left')
+  expect(project.sessionIds()).toHaveLength(2)
+  await project.cordon(['plugin', 'remove', '--purge', 'bridge'])
+  expect(project.sessionIds()).toHaveLength(1)
+  expect(JSON.stringify(project.events())).toContain('do the task')
 })

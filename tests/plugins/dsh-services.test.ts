@@ -54,16 +54,37 @@ test("an image saved through attachments reaches the model, though the tool keep
 test("a plugin keeps credentials of its own, which never replace the user's", async () => {
   const project = new Project({}, { SHARED_TOKEN: 'the-users-token' })
   const body = `if (args.value) await ctx.credentials.set('SHARED_TOKEN', args.value)
-    return (await ctx.credentials.resolve('SHARED_TOKEN')).value`
+    return args.heard ? heard : (await ctx.credentials.resolve('SHARED_TOKEN')).value`
+  const start = "const heard = []; ctx.on('credentials/reference-updated', (name) => void heard.push(name))"
   const args = ['keeper', 'other'].flatMap((name) =>
-    project.plugin(name, toolPlugin(name, body, { inject: ['credentials'] })),
+    project.plugin(name, toolPlugin(name, body, { start, inject: ['credentials'] })),
   )
   const calls = [
     { name: 'keeper', args: { value: 'mine' } },
     ...['keeper', 'other'].map((name) => ({ name, args: {} })),
+    ...['keeper', 'other'].map((name) => ({ name, args: { heard: true } })),
   ]
   const { results } = await project.calls(calls, { args })
-  expect(results).toEqual(['mine', 'mine', expect.stringContaining('may not use the secret SHARED_TOKEN')])
+  expect(results).toEqual([
+    'mine',
+    'mine',
+    expect.stringContaining('may not use the secret SHARED_TOKEN'),
+    'SHARED_TOKEN',
+    expect.not.stringContaining('SHARED'),
+  ])
+})
+
+test("a plugin that may answer approvals can have a session's rejected unasked", async () => {
+  const project = new Project()
+  const body = `const { agent } = exec
+    const under = (policy) => (ctx.approval.setPolicy(agent, policy), ctx.approval.overrideOf(agent.session))
+    const ask = () => ctx.approval.request({ agent, toolName: 'asker' })
+    return [under('never'), await ask(), under('ask'), await ask()]`
+  const args = project.plugin('asker', toolPlugin('asker', body, { inject: ['approval'] }))
+  const call = async () => (await project.calls([{ name: 'asker', args: {} }], { args })).results[0]
+  expect(await call()).toContain('may not call approval.setPolicy')
+  project.policy({ rules: [{ for: 'plugin', allow: { permissions: ['approvals:answer'] } }] })
+  expect(await call()).toBe('never,rejected,,unavailable')
 })
 
 test('a listener of llm/stream knows a request that its own plugin made', async () => {

@@ -13,37 +13,39 @@ const top = `import { writeFileSync } from 'node:fs'
   const said = (result) => result.stdout.text.trim() || 'exit ' + result.exitCode`
 
 describeBackends("a plugin's commands", ({ env }) => {
-  test("work outside a session and on the plugin's own files, which no session sees", async () => {
+  test("work outside a session, and on the plugin's home, which no session sees", async () => {
     const start = `const early = ctx.shell.run({ command: 'cat a.txt; echo kept > ~/note; echo made > b.txt' })
       early.catch(() => {})`
-    const body = `const { signal } = exec
-      if (args.command) return said(await ctx.shell.run({ command: args.command, signal }))
+    const body = `if (args.command) return said(await ctx.shell.run({ command: args.command, signal: exec.signal }))
+      const first = said(await early)
       writeFileSync(tmpdir() + '/input', 'temporary')
-      await ctx.fs.writeText(await ctx.fs.resolve('saved', { cwd: homedir(), signal }), 'saved', undefined, signal)
+      await ctx.fs.writeText(await ctx.fs.resolve('saved', { cwd: homedir() }), 'saved')
       const argv = ['sh', import.meta.dirname + '/echo.sh', homedir(), tmpdir()]
-      const child = ctx.subprocess.spawn({ argv, signal, stdio: { stdin: 'pipe', stdout: 'pipe', stderr: 'inherit' } })
+      const child = ctx.subprocess.spawn({ argv, stdio: { stdin: 'pipe', stdout: 'pipe', stderr: 'inherit' } })
       let printed = ''
       child.stdout.setEncoding('utf8').on('data', (text) => (printed += text))
       child.stdin.end('piped')
       await child.done
       let streamed = ''
-      for await (const text of await ctx.fs.streamText('b.txt', signal)) streamed += text
-      return [said(await early), printed, streamed, (await ctx.fs.lstat('link', {}, signal)).type]`
+      for await (const text of await ctx.fs.streamText('b.txt', exec.signal)) streamed += text
+      return [first, printed, streamed, (await ctx.fs.lstat('link', {}, exec.signal)).type]`
     const project = new Project({ 'a.txt': 'workspace' }, env)
     const folder = writePackage(project, 'runner', {
       'index.js': toolPlugin('runner', body, { top, start, inject: ['shell', 'subprocess', 'fs'] }),
       'echo.sh': 'cat "$1/note" "$1/saved" "$2/input" -',
+      'script.txt': 'shipped',
+      '.env': 'private',
     })
     const grants = ['shell', 'workspace:write'].flatMap((grant) => ['--grant', grant])
     expect((await project.cordon(['plugin', 'add', '-y', ...grants, folder])).code).toBe(0)
+    const stored = `${project.home}/plugins/store/*`
+    const command = `cat /tmp/mark ${project.home}/plugin-homes/runner/note ${stored}/.env ${stored}/script.txt`
     const { results } = await project.calls([
       bash('ln -s a.txt link; echo session > /tmp/mark'),
-      { name: 'runner', args: { command: 'cat /tmp/mark' } },
       { name: 'runner', args: {} },
-      bash(`cat ${project.home}/plugin-homes/runner/note ${project.home}/plugins/store/*/echo.sh`),
+      { name: 'runner', args: { command } },
     ])
-    expect(results.slice(1, 3)).toEqual(['session', 'workspace,kept\nsavedtemporarypiped,made\n,symlink'])
-    expect(results[3]).toMatch(/note: No such file.*echo.sh.?: No such file/s)
+    expect(results.slice(1)).toEqual(['workspace,kept\nsavedtemporarypiped,made\n,symlink', 'session\nshipped'])
   })
 })
 
@@ -113,4 +115,21 @@ test("what a plugin has left running in its own sandbox ends with the plugin's c
     },
     { args },
   )
+})
+
+test('while a session plans, a plugin cannot write the workspace from outside it', async () => {
+  const project = new Project()
+  project.policy({ rules: [{ for: 'plugin', allow: { permissions: ['shell'] } }] })
+  const source = `export const inject = ['commands', 'shell']
+  export function apply(ctx) {
+    const handler = () => ctx.shell.run({ command: 'echo -n x >> made' }).then(() => ({ kind: 'success' }))
+    ctx.commands.register({ name: 'make', description: 'Makes a file', handler })
+  }`
+  const args = project.plugin('maker', source)
+  await project.run([{ text: 'done' }], { args })
+  const say = (text: string) => project.cordon(['run', ...args, '--continue', text])
+  await say('/make')
+  await say('/plan')
+  expect((await say('/make')).stderr).toContain('shell.run is refused outside a session while one is in plan mode')
+  expect(project.read('made')).toBe('x')
 })

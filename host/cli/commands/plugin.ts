@@ -17,7 +17,7 @@ const help = `Usage: cordon plugin <command> [options]
   list                   What is installed, and what each may do
   grant NAME GRANT...    Give more
   revoke NAME [GRANT...] Take these away, or all; a running Cordon follows at once
-  remove NAME...         Uninstall; --purge also deletes its data and settings
+  remove NAME...         Uninstall; --purge also deletes its data, settings and own sessions
   new FOLDER             Start a plugin of your own, with a test
 
 For add and update:

@@ -4,7 +4,7 @@ import { hash } from 'node:crypto'
 import type { SessionHeader } from '../../../sdk/contracts/sessions.ts'
 import { placeFor } from '../../plugins/data.ts'
 import type { Caller } from '../caller.ts'
-import { findSession, type StoredSession } from './store.ts'
+import { findSession, listSessions, type StoredSession } from './store.ts'
 
 type Naming = NonNullable<SessionHeader['named']>
 
@@ -34,4 +34,10 @@ export function findNamed(
   name: string,
 ): StoredSession | undefined {
   return findSession(home, namedId(naming(caller, name), workspace))
+}
+
+/** The ids of the stored sessions that a plugin of this name has named, in any workspace. */
+export function sessionsNamedBy(home: string, plugin: string): string[] {
+  const by = placeFor({ kind: 'plugin', name: plugin })
+  return listSessions(home, () => {}).flatMap(({ header }) => (header.named?.by === by ? header.id : []))
 }

@@ -6,7 +6,7 @@ import { attachmentsFacade } from './attachments.ts'
 import { connectionFacade } from './connection.ts'
 import { fsFacade } from './fs.ts'
 import { jobsFacade } from './jobs.ts'
-import { approvalFacade, commandsFacade, credentialsFacade, planModeFacade } from './lacking.ts'
+import { commandsFacade, credentialsFacade, planModeFacade } from './lacking.ts'
 import { llmFacade } from './llm.ts'
 import { loaderFacade } from './loader.ts'
 import { sessionPersistenceFacade } from './session-persistence.ts'
@@ -30,7 +30,6 @@ export const facades: Record<string, Record<string, unknown>> = {
   agentDefaultModel: agentDefaultModelFacade,
   agentPresets: agentPresetsFacade,
   agents: agentsFacade,
-  approval: approvalFacade,
   attachments: attachmentsFacade,
   commands: commandsFacade,
   connection: connectionFacade,

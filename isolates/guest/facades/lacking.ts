@@ -2,8 +2,6 @@
 import type { Agent } from '../../../sdk/contracts/agents.ts'
 import { failing } from '../unsupported.ts'
 
-export const approvalFacade = failing('approval', 'setPolicy', 'overrideOf')
-
 export const commandsFacade = failing('commands', 'find', 'execute')
 
 export const credentialsFacade = failing(
