@@ -6,11 +6,12 @@ import { isWithin, realPath } from '../sandbox/files.ts'
 
 export type Manifest = Record<string, unknown>
 
-export function manifestOf(folder: string): Manifest | undefined {
+export function manifestOf(folder: string, onInvalid?: (error: SyntaxError) => void): Manifest | undefined {
   try {
     const manifest: unknown = JSON.parse(new TextDecoder().decode(readFileSync(join(folder, 'package.json'))))
     return isMapping(manifest) ? manifest : undefined
-  } catch {
+  } catch (error) {
+    if (error instanceof SyntaxError) onInvalid?.(error)
     return undefined
   }
 }

@@ -65,8 +65,8 @@ export function packagesIn(repository: Repository): [folder: string, manifest: M
 }
 
 /**
- * Copies in the packages of its repository that the plugin depends on, and those in `mounted` that it
- * does not declare. Gives their folders by name, their places in the repository, and its manifest with the ranges that `catalog:` stands for.
+ * Copies in the packages of its repository that the plugin depends on, and those in `mounted` that it does not declare.
+ * Gives their folders by name, their places in the repository, and its manifest with the ranges that `catalog:` means.
  */
 export async function takeSiblings(
   root: string,

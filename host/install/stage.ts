@@ -53,7 +53,9 @@ export async function stage(
   const resolved = await source.fetch(root)
   assertSelfContained(root)
   const fetched = treeDigest(root)
-  const manifest = manifestOf(root)
+  const manifest = manifestOf(root, ({ message }) => {
+    throw refusal(`The package.json of ${source.spec} is not JSON: ${message}. Correct it, and save it as UTF-8.`)
+  })
   if (!manifest) throw elsewhere(root, source, 'has no readable package.json') ?? noManifest(source.spec)
   const { name, version } = manifest
   if (typeof name !== 'string' || !packageName.test(name)) {

@@ -121,6 +121,7 @@ test('a source that is bad is refused in one line, and changes nothing', async (
     ['./missing', 'does not exist'],
     ['unpublished', 'npm failed'],
     [project.workspace, 'no readable package.json'],
+    [writePackage(project, 'comma', { 'package.json': '{\n"name": "comma",\n}' }), 'line 3'],
     [writePackage(project, 'local', importer, { dependencies: { a: 'file:../../user' } }), 'does not install'],
     [writePackage(project, 'absolute', importer, { dependencies: { a: project.workspace } }), 'does not install'],
     [writePackage(project, 'greedy', {}, { cordon: { permissions: ['shel'] } }), 'Did you mean "shell"'],
