@@ -19,7 +19,8 @@ function getBuiltinModule(id: string): unknown {
 
 export function evaluateExpressions(sources: string[], snapshot: unknown): { value: unknown }[] {
   const { env, cwd, platform, home, baseUrls } = snapshot as Snapshot
-  const process = { env, platform, cwd: () => cwd, getBuiltinModule }
+  // Rows use `execPath` to start a script, and every sandbox has Node on its PATH.
+  const process = { env, platform, execPath: 'node', cwd: () => cwd, getBuiltinModule }
   const dshHomePath = (...segments: string[]): string => [home, ...segments].join('/')
   return sources.map((source, index) => {
     const baseUrl = baseUrls[index]

@@ -114,12 +114,12 @@ test("agents, sessions, calls and errors have DSH's members, and those that are 
       provider: session.events.find(({ type }) => type === 'request/header').data.header.config.provider,
       llm: [chunks.at(-1).reason.kind, ctx.llm.listConfigurableProviders(), steps],
       classes: [SettingsConflictError, HarnessError, WebError].map((kind) => conflict instanceof kind),
-      missing: await Promise.all([() => agent.ctx.sessions.create(), () => agent.inbox.clear(), () => ctx.tools.get('probe').execute()].map(outcome)),
+      missing: await Promise.all([() => agent.ctx.sessions.create(), () => agent.inbox.clear(), () => ctx.tools.get('probe').execute(), () => ctx.subagents.registerProvider({})].map(outcome)),
     })`
   const project = new Project()
   const permissions = ['agents:create', 'conversation:read', 'llm:stream', 'prompt:add', 'rewrite', 'tools:call']
   project.policy({ rules: [{ for: 'plugin', allow: { permissions, tools: ['probe'] } }] })
-  const inject = ['agents', 'llm', 'settings', 'systemPrompt']
+  const inject = ['agents', 'llm', 'settings', 'subagents', 'systemPrompt']
   const args = project.plugin('probe', toolPlugin('probe', body, { top, start, inject }))
   const replies = [{ calls: [{ name: 'probe', args: {} }] }, { text: 'hello' }, { text: 'done' }]
   const { model, stderr } = await project.run(replies, { args })
@@ -137,7 +137,7 @@ test("agents, sessions, calls and errors have DSH's members, and those that are 
     provider: 'deepseek',
     llm: ['stop', [{ provider: 'mine' }], [true, false]],
     classes: [true, true, false],
-    missing: ['sessions.create', 'agent.inbox.clear', 'tools.get().execute'].map(
+    missing: ['sessions.create', 'agent.inbox.clear', 'tools.get().execute', 'subagents.registerProvider'].map(
       (name) => `${name} is not supported by Cordon`,
     ),
   })

@@ -188,7 +188,7 @@ test("a package's MCP servers run with the package's grants", async () => {
     'server.cjs': `require('readline').createInterface({ input: process.stdin }).on('line', (line) =>
       JSON.parse(line).id === undefined || console.log((${reply})(JSON.parse(line))))`,
     'cordis.patch.yml': `- insert:
-  - ${row('near', `transport: stdio, command: node, args: [!!js "new URL('server.cjs', baseUrl).pathname"]`)}
+  - ${row('near', `transport: stdio, command: !!js process.execPath , args: [!!js "new URL('server.cjs', baseUrl).pathname"]`)}
   - ${row('far', `transport: streamable-http, url: 'http://${host}/mcp'`)}`,
   })
   const { stdout, stderr } = await project.cordon(['plugin', 'add', '-y', folder])

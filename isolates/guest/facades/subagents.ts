@@ -1,8 +1,11 @@
 import type { Api } from '../../../sdk/contracts/define.ts'
 import type { SubagentKind, SubagentRequest, SubagentResult, SubagentRun } from '../../../sdk/contracts/subagents.ts'
 import type { subagents } from '../../../sdk/contracts/subagents.ts'
+import { failing } from '../unsupported.ts'
 
 export const subagentsFacade = {
+  ...failing('subagents', 'registerProvider', 'getProvider', 'listChildren', 'listDescendants'),
+  ...failing('subagents', 'startContinuable', 'registerContinuableSetup', 'followup', 'interrupt', 'reportFrom'),
   list: (): SubagentKind[] => ['fork', 'spawn'],
 
   async start(remote: Api<typeof subagents>, kind: SubagentKind, request: SubagentRequest): Promise<SubagentRun> {
