@@ -12,7 +12,7 @@ import type { Fingerprints } from './fingerprint.ts'
 import { resolveImports } from './imports.ts'
 import { kernelShim } from './kernel-shim.ts'
 import { lineTable } from './line-table.ts'
-import { addedColumns, locateFunction, locationDefines, quotedUrl, rootUrl } from './location.ts'
+import { addedColumns, locateFunction, locationDefines, quotedUrl, rootUrl, withOwnRequires } from './location.ts'
 import { readSources, Sources } from './sources.ts'
 import type { Bundle, BundleOptions, CellKind } from './types.ts'
 import { failWhenLoaded, neededAtStart, unresolvedIn, type Unresolved } from './unresolved.ts'
@@ -81,7 +81,8 @@ function workerModule({ code }: Output, { entry, root }: Job): string {
   const entryUrl = `new globalThis.URL(${quotedUrl(relative(root, entry))}, __cordon_root).href`
   const lines = [
     'import { createRequire as __cordon_createRequire, registerHooks as __cordon_hooks } from "node:module";',
-    `const __cordon_entry = ${entryUrl}, require = __cordon_createRequire(__cordon_entry);`,
+    // Some loaders of addons assign to `require`.
+    `let __cordon_entry = ${entryUrl}, require = __cordon_createRequire(__cordon_entry);`,
   ]
   if (code.includes('__cordon_locate')) lines.push(locateFunction)
   // An import whose name is computed could not be bundled. It resolves as it would have from the plugin's entry.
@@ -145,7 +146,7 @@ async function compile(job: Job, cell: CellKind, ignoreAnnotations = false): Pro
   if (isLazy && prebuilt && cell === 'worker' && !ignoreAnnotations) return compile(job, cell, true)
   if (!prebuilt) assertNoTypeBox(output, entry)
   return {
-    code: withoutHoisting(textOf(false)!.replace(/^#!.*/, ''), Object.keys(output.inputs)),
+    code: withoutHoisting(withOwnRequires(textOf(false)!.replace(/^#!.*/, '')), Object.keys(output.inputs)),
     sourceMap: textOf(true),
     imports: output.imports.map(({ path }) => path),
   }

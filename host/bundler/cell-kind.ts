@@ -38,7 +38,8 @@ export function pureModuleName(specifier: string): string | undefined {
 
 const importStatement = /^import (?:([\w$\s,*{}]+) from )?"([^"\n]+)";$/gm
 const requireCall = /(?<!function )\b__require\("([^"\n]+)"\)/g
-const loadsAtRunTime = /(?<![\w$.])import\(|(?<!function )\b__require\(|__cordon_file\d*\.resolve/
+const loadsAtRunTime =
+  /(?<![\w$.])import\(|(?<!function )\b__require\(|__cordon_file\d*\.resolve|__cordon_createRequire/
 const markedUse = /(typeof )?__uses\.(module|global)\.(\w+)((?:\??\.[\w$]+)*)/g
 
 /** `code` is a bundle in which only Node's own modules are left as imports; `imports` lists them. */

@@ -23,6 +23,16 @@ export function withOwnLocation(source: string, name: string): string {
   return `var __cordon_file = /* @__PURE__ */ __cordon_locate(${quotedUrl(name)});${source.replace(/^#!/, '//')}`
 }
 
+const commonJsModule = /^( {2}"([^"\n]+)"\([\w, ]*\) \{)$([^]*?)^(?= {2}\}\n\}\);$)/gm
+
+/** In a bundle, a `require` whose argument is computed would start from the entry. This adds no line either. */
+export function withOwnRequires(bundle: string): string {
+  return bundle.replace(commonJsModule, (whole, head: string, name: string, body: string) => {
+    if (!/\b__require\((?!"[^"]*"\))/.test(body)) return whole
+    return `${head} const __require = __cordon_createRequire(new globalThis.URL(${quotedUrl(name)}, __cordon_root));${body}`
+  })
+}
+
 /** How far `withOwnLocation` moved this line's columns. */
 export function addedColumns(lineText: string): number {
   return prelude.exec(lineText)?.[0].length ?? 0

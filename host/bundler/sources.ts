@@ -85,13 +85,19 @@ export class Sources {
     this.files.add(path)
     this.dependOnFolder(dirname(path))
     const name = relative(this.#root, path)
-    if (extname(path) === '.node') {
+    if (extname(path) === '.node' || (!this.#shipped && this.#isLoaderOfAddon(path))) {
       return { contents: withOwnLocation('module.exports = require(__filename)', name), loader: 'js' }
     }
     const loader = loaders[extname(path)]
     if (loader === 'json') return { contents: this.read(path), loader }
     // esbuild would read whatever file a source map comment names. The last such comment counts.
     return { contents: withOwnLocation(this.read(path), name) + '\n//# sourceMappingURL=none:', loader }
+  }
+
+  /** Such a package finds its binary from where its own files lie, so Node loads it in place. */
+  #isLoaderOfAddon(path: string): boolean {
+    const folder = /^.*\/node_modules\/(@[^/]+\/)?[^/]+(?=\/.*\.c?js$)/.exec(path)?.[0]
+    return !!folder && existsSync(join(folder, 'binding.gyp')) && !/^(import|export)\b/m.test(this.read(path))
   }
 
   #refusal(path: string, entry: string): string | undefined {

@@ -187,8 +187,12 @@ export class Installer {
       const requests = requestsOf(staged.declared, run)
       const fault = run.failures.find(({ isAtFault }) => isAtFault)
       if (fault && !options.force) {
+        const remedy =
+          staged.unscripted.length > 0
+            ? ` To run the install scripts of ${staged.unscripted.join(', ')} in a sandbox, add --allow-scripts.`
+            : ''
         throw refusal(
-          `${name} failed its dry run, and nothing was installed (--force installs it anyway). ${fault.message}`,
+          `${name} failed its dry run, and nothing was installed (--force installs it anyway).${remedy} ${fault.message}`,
         )
       }
       const previous = known && { entry: known, isAccepted: this.#isAccepted(known) }

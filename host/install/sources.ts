@@ -139,6 +139,9 @@ function repository(text: string, around: Surroundings): PackageSource | undefin
       await run('archive', '--prefix=package/', `--output=${archive}`, `${commit}:${part}`)
       await unpack(createReadStream(archive), place, text)
     }
+    await run('rev-parse', '--verify', `${commit}:${folder}`).catch(() => {
+      throw refusal(`${url} has no folder "${folder}" at ${commit.slice(0, 7)}. Check the path and the ref.`)
+    })
     await extract(folder, target)
     const top = join(dirname(target), 'whole')
     if (folder) whole = () => extract('', top).then(() => ({ top, folder: join(top, folder) }))

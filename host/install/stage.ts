@@ -35,6 +35,8 @@ export interface Staged {
   /** By id, what its patch would set in rows that are not its own. */
   edits: Map<string, string>
   willNotWork: string[]
+  /** The packages that it loads whose install scripts have not run. */
+  unscripted: string[]
   /** The settings of the MCP servers that it mounts, as it wrote them. */
   servers: Partial<McpServerConfig>[]
   /** The other folders of its repository that it now holds. */
@@ -158,6 +160,7 @@ export async function stage(
     declared: [...declared, ...servers.flatMap(hostOfServer)],
     edits,
     willNotWork,
+    unscripted,
     servers,
     siblings: places,
   }

@@ -1,5 +1,5 @@
 import { execFileSync } from 'node:child_process'
-import { globSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs'
+import { copyFileSync, globSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs'
 import { dirname, join } from 'node:path'
 import { expect, test } from 'vitest'
 import { Project } from '../support/cli.ts'
@@ -121,6 +121,7 @@ test(
     git('commit', '-qm', 'First')
     const source = `git+file://${repository}`
     expect((await add(project, source)).stderr).toContain(`cordon plugin add '${source}#path:main'`)
+    expect((await add(project, `${source}#path:mian`)).stderr).toContain('has no folder "mian"')
     const { code, stdout, stderr } = await add(project, `${source}#path:main`)
     expect(code, stderr).toBe(0)
     expect(stdout).toContain('Whatever loads gone,')
@@ -138,3 +139,35 @@ test(
     expect(results).toEqual(['base,catalog,undeclared,older,any', 'mounted', 'published'])
   },
 )
+
+test('native addons and computed requires load from their own packages', async () => {
+  const project = new Project()
+  const publish = await startRegistry(project)
+  const commonJs = { type: 'commonjs', dsh: undefined }
+  const addon = writePackage(
+    project,
+    'addon',
+    {
+      'binding.gyp': '{}',
+      // As the `bindings` package does, it finds its folder in a stack.
+      'index.js': `const file = /\\((\\/.*)index.js/.exec(new Error().stack)[1]
+        module.exports = require(file + 'built.node')`,
+    },
+    { ...commonJs, scripts: { install: 'cp source.bin built.node' } },
+  )
+  const binary = `../../node_modules/node-pty/prebuilds/${process.platform}-${process.arch}/pty.node`
+  copyFileSync(join(import.meta.dirname, binary), join(addon, 'source.bin'))
+  publish(addon)
+  const picking = {
+    'index.js': 'require = require; module.exports = (name) => require(name)',
+    'near.js': "module.exports = 'near'",
+  }
+  publish(writePackage(project, 'picker', picking, commonJs))
+  const top = "import { fork } from 'addon'\nimport pick from 'picker'\nconst kind = typeof fork"
+  const source = toolPlugin('native', "return [kind, pick('./near.js')]", { top })
+  const folder = writePackage(project, 'native', { 'index.js': source }, { dependencies: { addon: '1', picker: '1' } })
+  expect((await add(project, folder)).stderr).toContain('install scripts of addon in a sandbox, add --allow-scripts')
+  const { code, stderr } = await add(project, folder, '--allow-scripts')
+  expect(code, stderr).toBe(0)
+  expect((await project.calls([call('native')])).results).toEqual(['function,near'])
+})
