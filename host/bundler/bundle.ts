@@ -81,8 +81,7 @@ function workerModule({ code }: Output, { entry, root }: Job): string {
   const entryUrl = `new globalThis.URL(${quotedUrl(relative(root, entry))}, __cordon_root).href`
   const lines = [
     'import { createRequire as __cordon_createRequire, registerHooks as __cordon_hooks } from "node:module";',
-    // Some loaders of addons assign to `require`.
-    `let __cordon_entry = ${entryUrl}, require = __cordon_createRequire(__cordon_entry);`,
+    `const __cordon_entry = ${entryUrl}, require = __cordon_createRequire(__cordon_entry);`,
   ]
   if (code.includes('__cordon_locate')) lines.push(locateFunction)
   // An import whose name is computed could not be bundled. It resolves as it would have from the plugin's entry.

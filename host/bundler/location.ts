@@ -29,7 +29,8 @@ const commonJsModule = /^( {2}"([^"\n]+)"\([\w, ]*\) \{)$([^]*?)^(?= {2}\}\n\}\)
 export function withOwnRequires(bundle: string): string {
   return bundle.replace(commonJsModule, (whole, head: string, name: string, body: string) => {
     if (!/\b__require\((?!"[^"]*"\))/.test(body)) return whole
-    return `${head} const __require = __cordon_createRequire(new globalThis.URL(${quotedUrl(name)}, __cordon_root));${body}`
+    // Some loaders of addons assign to it.
+    return `${head} let __require = __cordon_createRequire(new globalThis.URL(${quotedUrl(name)}, __cordon_root));${body}`
   })
 }
 
